@@ -1,0 +1,1 @@
+"""Timings and other measurements that are too slow or too noisy for the tests."""

@@ -1,0 +1,59 @@
+# Segment every image in a folder. docs/reference.md describes the options.
+inference:
+  _target_: sonoswitch.scripts.workflows.stock.run
+  workflow: inference
+
+bundle_root: .
+dataset_dir: null
+output_dir: null
+device: null
+seed: 0
+tracking_uri: null
+model_name: null
+model: null
+
+# The parts of a two-class switch-unet model. The chosen model's own replace them, before any overlay.
+network_def:
+  _target_: sonoswitch.api.UNet
+  num_classes: 2
+preprocessing:
+  _target_: Compose
+  transforms:
+    - _target_: sonoswitch.api.LoadImageAsGreyd
+      keys: image
+    - _target_: Resized
+      keys: [image, label]
+      spatial_size: [256, 256]
+      mode: [bilinear, nearest-exact]
+      anti_aliasing: [true, false]
+      allow_missing_keys: true
+inferer:
+  _target_: SimpleInferer
+postprocessing:
+  _target_: Compose
+  transforms:
+    - _target_: Invertd
+      keys: pred
+      orig_keys: image
+      transform: "@preprocessing"
+      nearest_interp: false
+    - _target_: AsDiscreted
+      keys: pred
+      argmax: true
+
+phantoms: {_target_: sonoswitch.scripts.data.phantoms.Phantoms, count: 12, outlined: 0, seed: 2}
+dataset:
+  _target_: sonoswitch.scripts.data.folder.open_folder
+  dataset_dir: "@dataset_dir"
+  phantoms: "@phantoms"
+predictor:
+  _target_: sonoswitch.scripts.inference.predictor.Predictor
+  preprocessing: "@preprocessing"
+  network: "@network_def"
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  device: "@device"
+evaluator:
+  _target_: sonoswitch.scripts.inference.folder_segmenter.FolderSegmenter
+  predictor: "@predictor"
+  folder: "@dataset"

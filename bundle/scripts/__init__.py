@@ -1,0 +1,1 @@
+"""The bundle's code. It is private: programs use `sonoswitch.api`."""

@@ -1,0 +1,1 @@
+"""Finding cases, splitting them and serving them to the engine."""

@@ -1,0 +1,82 @@
+"""What the engine asks of a training method."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+Batch = dict[str, torch.Tensor]
+"""`image`, `label`, `progress`, `unlabeled` if the stage asks for it, and whatever handlers add."""
+
+Losses = Iterator[dict[str, torch.Tensor]]
+"""Groups of named, weighted scalar losses. Each group is backpropagated before the next is computed,
+so a method whose loss has independent parts holds the activations of only one at a time."""
+
+OptimizerFactory = Callable[..., torch.optim.Optimizer]
+Schedule = Callable[[float], float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """A stretch of training with fresh optimisers and a schedule of its own.
+
+    Attributes:
+        name: Shown in the progress bar.
+        share: Its steps, relative to the other stages'.
+        cost: The rough work of one of its steps, relative to theirs; only for showing the time left.
+        unlabeled: Whether its batches hold unlabelled images.
+        from_best: Whether it starts from the best validated weights, not the latest.
+    """
+
+    name: str
+    share: float = 1.0
+    cost: float = 1.0
+    unlabeled: bool = True
+    from_best: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Update:
+    """One optimiser step: `losses` changes the parameters of `modules` and no others."""
+
+    losses: Callable[[Batch], Losses]
+    modules: Sequence[nn.Module]
+    optimizer: OptimizerFactory
+    schedule: Schedule
+
+
+class Method(nn.Module):
+    """Owns the networks, heads and state of one way to train.
+
+    A subclass with one optimiser only defines `losses`. It must not make the host wait for the device
+    (`item`, or a branch on a tensor's value) if its step is to be captured in a CUDA graph.
+
+    Args:
+        network: The segmenter.
+        optimizer: Builds an optimiser from parameter groups.
+        schedule: The factor on the learning rate, from the share of the stage that is done.
+    """
+
+    stages: Sequence[Stage] = (Stage(name="training"),)
+
+    def __init__(self, *, network: nn.Module, optimizer: OptimizerFactory, schedule: Schedule) -> None:
+        super().__init__()
+        self.network = network
+        self.optimizer = optimizer
+        self.schedule = schedule
+
+    def losses(self, batch: Batch) -> Losses:
+        """Compute the losses of one step."""
+        raise NotImplementedError
+
+    def updates(self) -> list[Update]:
+        """List the optimiser steps of one training step, in order."""
+        return [Update(losses=self.losses, modules=[self], optimizer=self.optimizer, schedule=self.schedule)]
+
+    def candidates(self) -> dict[str, nn.Module]:
+        """Name the networks that validation may choose from. Without validation, the first is kept."""
+        return {"network": self.network}
+
+    def check_batch(self, labeled: int, unlabeled: int) -> None:
+        """Raise `UserError` if the method cannot work with these batch sizes."""

@@ -1,0 +1,53 @@
+"""Carrying out one of a method's updates."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+from .method import Batch, Update
+
+
+class UpdateRunner:
+    """An update with its live optimiser, for the length of one stage."""
+
+    def __init__(self, update: Update, device: torch.device) -> None:
+        self._update = update
+        self._parameters = [p for module in update.modules for p in module.parameters() if p.requires_grad]
+        self._optimizer = update.optimizer(self._parameters)
+        self._full_rates = [group["lr"] for group in self._optimizer.param_groups]
+        for group in self._optimizer.param_groups:
+            # A replayed CUDA graph sees a new rate only if it lives in a device tensor.
+            group["lr"] = torch.tensor(group["lr"], device=device)
+
+    def follow_schedule(self, progress: float) -> None:
+        """Set the learning rate for a step at this share of the stage."""
+        for group, rate in zip(self._optimizer.param_groups, self._full_rates, strict=True):
+            group["lr"].fill_(rate * self._update.schedule(progress))
+
+    def __call__(
+        self, batch: Batch, autocast: Callable[[], AbstractContextManager[Any]]
+    ) -> dict[str, torch.Tensor]:
+        """Backpropagate each group of losses, step the optimiser and return the detached losses."""
+        totals: dict[str, Any] = defaultdict(int)
+        groups = self._update.losses(batch)
+        while True:
+            with autocast():
+                losses = next(groups, None)
+            if losses is None:
+                break
+            torch.stack(list(losses.values())).sum().backward(inputs=self._parameters)
+            for name, loss in losses.items():
+                totals[name] += loss.detach()
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return totals
+
+    def state_dict(self) -> dict[int, Any]:
+        """Return the optimiser's moments. Its settings belong to the config."""
+        return self._optimizer.state_dict()["state"]
+
+    def load_state_dict(self, state: dict[int, Any]) -> None:
+        self._optimizer.load_state_dict({**self._optimizer.state_dict(), "state": state})

@@ -1,0 +1,158 @@
+"""The one Ignite engine that runs every method."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from monai.engines import IterationEvents, Trainer
+
+from .. import randomness
+from ..data.batches import TwoStreamBatches
+from .curves import Curves
+from .events import StepEvents
+from .method import Method
+from .optimizer import UpdateRunner
+from .plan import Plan, Span
+
+_MAX_LOG_INTERVAL = 20
+_POINTS_PER_CURVE = 1000
+
+
+class Handler(Protocol):
+    """Anything that attaches to the engine. One that has a `state_dict` is checkpointed with it."""
+
+    def attach(self, engine: "MethodTrainer") -> None: ...
+
+
+class MethodTrainer(Trainer):
+    """Takes a method through its stages.
+
+    The engine's data are step numbers: a step's batch and random draws follow from
+    (seed, step, rank), so a checkpoint needs no loader or generator state. A run is one Ignite epoch.
+
+    Args:
+        device: Where to train.
+        method: The networks and their updates.
+        batches: Gives the augmented batch of each step.
+        seed: Seeds every draw.
+        method_handlers: The recipe's handlers by name; `None` leaves one out.
+        train_handlers: Handlers that watch the run: validation, checkpoints, progress, tracking.
+        max_epochs: A budget in passes over the outlined images, for tools that set this MONAI property.
+        amp: Compute the networks in bfloat16.
+
+    Attributes:
+        resources: Handlers enter their contexts here; these close however the run ends.
+    """
+
+    plan: Plan
+
+    def __init__(
+        self,
+        *,
+        device: torch.device,
+        method: Method,
+        batches: TwoStreamBatches,
+        seed: int = 0,
+        method_handlers: Mapping[str, Handler | None] | None = None,
+        train_handlers: Sequence[Handler] = (),
+        max_epochs: int | None = None,
+        amp: bool = False,
+    ) -> None:
+        super().__init__(device, 1, data_loader=(), event_names=[StepEvents], decollate=False)
+        method.check_batch(batches.labeled_size, batches.unlabeled_size)
+        self.method = method.to(device).train()
+        self.batches = batches
+        self.seed = seed
+        self.epoch_budget = max_epochs
+        self.bfloat16 = amp
+        self.curves = Curves()
+        self.resources = ExitStack()
+        self.span: Span | None = None
+        self._updates: list[UpdateRunner] = []
+        self._step = 0
+        self._unlogged_seconds: list[float] = []
+        self.handlers = [handler for handler in (method_handlers or {}).values() if handler is not None]
+        self.handlers += train_handlers
+        self._register_handlers(self.handlers)
+
+    def set_steps(self, steps: int) -> None:
+        """Plan a run of this many steps in all."""
+        self.plan = Plan(self.method.stages, steps)
+        self.state.epoch_length = steps
+
+    def run(self) -> None:  # type: ignore[override]
+        """Take the steps that the plan has left."""
+        self.data_loader = range(self.state.iteration, self.plan.steps)
+        if self.data_loader:
+            with self.resources:
+                super().run()
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """Return the current step's generator for one purpose."""
+        return randomness.stream(self.seed, purpose, self._step, self.state.rank)
+
+    def autocast(self) -> torch.autocast:
+        """Return the context in which networks run."""
+        return torch.autocast(self.state.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def take_step(self, step: int) -> dict[str, torch.Tensor]:
+        """Load a step's batch and run its handlers and updates. The losses stay on the device."""
+        self._step = step
+        torch.manual_seed(self.rng("torch").integers(2**63))
+        span = self.plan.span_at(step)
+        if span is not self.span:
+            self._enter(span)
+            self.fire_event(StepEvents.STAGE_STARTED)
+        batch = self.batches.load(step, self.state.device, self.rng, unlabeled=span.stage.unlabeled)
+        batch["progress"] = torch.full((), span.progress(step), device=self.state.device)
+        self.state.batch = batch
+        self.fire_event(StepEvents.BATCH_READY)
+        losses: dict[str, torch.Tensor] = {}
+        for update in self._updates:
+            update.follow_schedule(span.progress(step))
+            losses |= update(batch, self.autocast)
+        self.fire_event(IterationEvents.MODEL_COMPLETED)
+        return {"loss": torch.stack(list(losses.values())).sum()} | {
+            f"loss_{k}": v for k, v in losses.items()
+        }
+
+    def _iteration(self, engine: Trainer, step: int) -> dict[str, torch.Tensor]:  # type: ignore[override]
+        started = time.perf_counter()
+        losses = self.take_step(step)
+        # Reading a loss makes the host wait for the device, so long runs read only some.
+        interval = min(_MAX_LOG_INTERVAL, 1 + self.plan.steps // _POINTS_PER_CURVE)
+        logged = step % interval == 0 or step == self.plan.span_at(step).steps[-1]
+        if logged:
+            self.curves.add_losses(step + 1, losses)
+        self._unlogged_seconds.append(time.perf_counter() - started)
+        if logged:
+            self.curves.add(step + 1, {"seconds_per_step": float(np.mean(self._unlogged_seconds))})
+            self._unlogged_seconds.clear()
+        return losses
+
+    def _enter(self, span: Span | None) -> None:
+        self.span = span
+        updates = self.method.updates() if span else []
+        self._updates = [UpdateRunner(update, self.state.device) for update in updates]
+
+    def _stateful(self) -> list[Any]:
+        return [
+            self.method,
+            self.curves,
+            *self._updates,
+            *(h for h in self.handlers if hasattr(h, "state_dict")),
+        ]
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return all that a resumed run needs, as tensors and plain types. The tensors are not copies."""
+        return {"step": self.state.iteration, "parts": [part.state_dict() for part in self._stateful()]}
+
+    def restore(self, snapshot: Mapping[str, Any]) -> None:
+        """Go back to a snapshot taken under the same plan, or before the first step."""
+        self.state.iteration = snapshot["step"]
+        self._enter(self.plan.span_at(snapshot["step"] - 1) if snapshot["step"] else None)
+        for part, state in zip(self._stateful(), snapshot["parts"], strict=True):
+            part.load_state_dict(state)

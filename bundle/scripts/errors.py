@@ -1,0 +1,42 @@
+"""Errors that end a command with a message in place of a traceback."""
+
+from collections.abc import Iterable, Iterator
+
+
+class UserError(Exception):
+    """A fault that the user can mend. Its message gives the cause and the remedy."""
+
+
+class FileError(UserError):
+    """One input file cannot be used. The others may still be."""
+
+    def __init__(self, name: object, cause: str) -> None:
+        super().__init__(f"{name}: {cause}")
+        self.cause = cause
+
+
+class StopRequestedError(Exception):
+    """A signal ended the work, which has been saved."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.exit_status = 128 + signal_number
+
+
+def bullets(items: Iterable[object], *, limit: int = 20) -> str:
+    """Format items as indented lines for the end of a message."""
+    lines = [f"\n  {item}" for item in items]
+    return "".join(lines[:limit]) + (f"\n  and {len(lines) - limit} more" if len(lines) > limit else "")
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Walk from an error to its root cause; MONAI wraps whatever a component or transform raises."""
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def root_cause(error: BaseException) -> str:
+    """Describe the innermost cause of an error in one line."""
+    *_, root = causes(error)
+    return f"{type(root).__name__}: {str(root).strip().partition(chr(10))[0]}"

@@ -1,0 +1,1 @@
+"""Scores for single cases, and their means and intervals."""

@@ -1,0 +1,69 @@
+"""Overlap and boundary distances of one predicted mask, on the source's grid."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+METRICS = ("dice", "iou", "hd95", "asd")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """The scores of one case. With an empty truth, the four metrics are `None`.
+
+    Attributes:
+        hd95: The larger of the two directed 95th percentiles of boundary distance, as in MONAI; in px.
+        asd: The mean distance of the points of both boundaries to the other boundary; in px.
+    """
+
+    truth_px: int
+    predicted_px: int
+    dice: float | None = None
+    iou: float | None = None
+    hd95: float | None = None
+    asd: float | None = None
+
+
+def score_mask(predicted: np.ndarray, truth: np.ndarray) -> Score:
+    """Compare two (H, W) arrays of class numbers.
+
+    Each metric is a mean over the foreground classes that either mask holds. A class that only one
+    holds scores no overlap, and the image's diagonal for both distances.
+    """
+    truth_px, predicted_px = int(np.count_nonzero(truth)), int(np.count_nonzero(predicted))
+    if not truth_px:
+        return Score(truth_px=0, predicted_px=predicted_px)
+    per_class = []
+    for pair in _by_class(predicted, truth):
+        dice = _dice(*pair)
+        per_class.append((dice, dice / (2 - dice), *_distances(*pair)))
+    dice, iou, hd95, asd = np.mean(per_class, axis=0).tolist()
+    return Score(truth_px=truth_px, predicted_px=predicted_px, dice=dice, iou=iou, hd95=hd95, asd=asd)
+
+
+def mean_dice(predicted: np.ndarray, truth: np.ndarray) -> float:
+    """Return only the Dice of `score_mask`, for a truth that is not empty."""
+    return statistics.fmean(_dice(*pair) for pair in _by_class(predicted, truth))
+
+
+def _by_class(predicted: np.ndarray, truth: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    pairs = ((predicted == n, truth == n) for n in range(1, 1 + int(max(predicted.max(), truth.max()))))
+    return [(first, second) for first, second in pairs if first.any() or second.any()]
+
+
+def _dice(first: np.ndarray, second: np.ndarray) -> float:
+    return float(2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second)))
+
+
+def _distances(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    if not (first.any() and second.any()):
+        return math.hypot(*first.shape), math.hypot(*first.shape)
+    edges = [np.argwhere(region & ~ndimage.binary_erosion(region)) for region in (first, second)]
+    directed = [KDTree(target).query(source)[0] for source, target in (edges, edges[::-1])]
+    return float(max(np.percentile(lengths, 95) for lengths in directed)), float(
+        np.concatenate(directed).mean()
+    )

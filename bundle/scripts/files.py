@@ -1,0 +1,94 @@
+"""Writing outputs so that a kill never leaves half a file, and two jobs never share a folder."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from filelock import FileLock, Timeout
+
+from .errors import UserError
+
+BUNDLE_ROOT = Path(__file__).resolve().parents[1]
+RUNS_DIR = Path("runs")
+OUTPUT_MARKER = ".sonoswitch"
+"""Marks a folder as ours, so that the search for input images passes it by."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_PATH_COLUMNS = ("input", "mask")
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    """Open a stream whose bytes replace `path` only once they are all on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic_write(path) as stream:
+        stream.write(text.encode(errors="backslashreplace"))
+
+
+def write_json(path: Path, content: object) -> None:
+    """Write indented JSON atomically."""
+    write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write a CSV file in which no cell is a spreadsheet formula. Unknown values are empty."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([_as_cell(column, row.get(column)) for column in columns] for row in rows)
+    write_text(path, text.getvalue())
+
+
+def _as_cell(column: str, value: object) -> object:
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return ("./" if column in _PATH_COLUMNS else "'") + value  # A path must still open.
+    return value
+
+
+def digest(*paths: Path) -> str:
+    """Fingerprint the content of files. The result reveals neither their names nor their pixels."""
+    total = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as stream:
+            total.update(hashlib.file_digest(stream, "sha256").digest())
+    return total.hexdigest()[:16]
+
+
+@contextmanager
+def exclusive_folder(folder: Path) -> Iterator[None]:
+    """Create an output folder and hold its lock, which dies with the process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / OUTPUT_MARKER).touch()
+    try:
+        held = FileLock(folder / f"{OUTPUT_MARKER}.lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another job is writing to {folder}. Wait, or give another --output_dir.") from None
+    with held:
+        yield
+
+
+def check_format(found: object, supported: int, what: object) -> None:
+    """Refuse a stored file that a later release wrote."""
+    if not isinstance(found, int) or found > supported:
+        raise UserError(
+            f"{what} has format version {found}, but this SonoSwitch reads up to {supported}. Upgrade it."
+        )

@@ -1,0 +1,1 @@
+"""Files to and from pixels and masks. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""What runs around a step: extra views, the teacher, validation, checkpoints and logs."""

@@ -1,0 +1,82 @@
+"""Saves the run as it goes and when it is told to stop."""
+
+import io
+import pickle
+import signal
+import threading
+import time
+from pathlib import Path
+from types import FrameType
+
+import torch
+from ignite.engine import Events
+
+from ..engine.curves import NotFiniteError
+from ..engine.trainer import MethodTrainer
+from ..errors import StopRequestedError, UserError
+from ..files import atomic_write, check_format
+
+CHECKPOINT_NAME = "checkpoint.pt"
+FORMAT_VERSION = 1
+
+
+class CheckpointHandler:
+    """Writes one atomic checkpoint at intervals, after the last step, and on SIGTERM or Ctrl-C.
+
+    A signal lets the current step finish. Weights that are not finite never replace a good checkpoint.
+
+    Args:
+        folder: The run folder.
+        interval_seconds: The most work that a SIGKILL or a power cut can lose.
+    """
+
+    def __init__(self, *, folder: Path | str | None, interval_seconds: float = 60) -> None:
+        self.path = Path(folder or "") / CHECKPOINT_NAME
+        self.interval_seconds = interval_seconds
+        self._signal: int | None = None
+
+    def attach(self, engine: MethodTrainer) -> None:
+        engine.add_event_handler(Events.STARTED, self._start)
+
+    def _start(self, engine: MethodTrainer) -> None:
+        self._saved_at = time.monotonic()
+        # Added this late, it runs after every other handler has finished with the step.
+        engine.resources.enter_context(engine.add_event_handler(Events.ITERATION_COMPLETED, self))
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                engine.resources.callback(signal.signal, number, signal.signal(number, self._request_stop))
+
+    def _request_stop(self, number: int, frame: FrameType | None) -> None:
+        self._signal = number
+
+    def __call__(self, engine: MethodTrainer) -> None:
+        done, steps = engine.state.iteration, engine.plan.steps
+        stopping = self._signal is not None
+        if stopping or done == steps or time.monotonic() - self._saved_at >= self.interval_seconds:
+            self._save(engine)
+            if self._signal is not None:
+                raise StopRequestedError(
+                    f"Stopped at step {done} of {steps}. The same command resumes.", self._signal
+                )
+
+    def _save(self, engine: MethodTrainer) -> None:
+        if not all(tensor.isfinite().all() for tensor in engine.method.state_dict().values()):
+            raise NotFiniteError(engine.state.iteration)
+        content = io.BytesIO()  # torch.save would turn a full disk's OSError into an obscure one.
+        torch.save({"format_version": FORMAT_VERSION, **engine.snapshot()}, content)
+        with atomic_write(self.path) as stream:
+            stream.write(content.getbuffer())
+        self._saved_at = time.monotonic()
+
+
+def resume(engine: MethodTrainer, folder: Path) -> None:
+    """Restore the engine from a run folder's checkpoint, if it has one."""
+    path = folder / CHECKPOINT_NAME
+    if not path.exists():
+        return
+    try:
+        snapshot = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+        raise UserError(f"{path} is damaged. Restore it, or delete it to train from the start.") from error
+    check_format(snapshot.get("format_version"), FORMAT_VERSION, path)
+    engine.restore(snapshot)

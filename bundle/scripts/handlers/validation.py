@@ -1,0 +1,82 @@
+"""Scores the method's networks during training, and keeps the best."""
+
+import copy
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ignite.engine import Events
+from torch import nn
+
+from ..data.samples import Sample
+from ..engine.plan import Plan
+from ..engine.trainer import MethodTrainer
+from ..evaluation.metrics import mean_dice
+from ..inference.predictor import Predictor
+
+_MIN_VALIDATIONS = 10
+
+
+class BestWeightsHandler:
+    """Validates every candidate network on the sources' own grids, and remembers the best mean Dice.
+
+    It also validates at the end of each stage, and restores the best weights for a stage that asks
+    for them. Without validation lesions it does nothing, and the last weights count as the best.
+
+    Args:
+        predictor: The path from a preprocessed image to its mask.
+        samples: The validation cases.
+        interval: Steps between validations. A short run validates more often, about ten times in all.
+    """
+
+    def __init__(self, *, predictor: Predictor, samples: Sequence[Sample], interval: int = 200) -> None:
+        if interval < 1:
+            raise ValueError(f"val_interval must be 1 or more, not {interval}")
+        self.predictor = predictor
+        self.samples = [sample for sample in samples if sample.truth.any()]
+        self.interval = interval
+        self.best: dict[str, Any] = {}
+
+    def attach(self, engine: MethodTrainer) -> None:
+        if self.samples:
+            engine.add_event_handler(Events.ITERATION_COMPLETED, self)
+
+    def __call__(self, engine: MethodTrainer) -> None:
+        done, plan = engine.state.iteration, engine.plan
+        stage_ended = done == plan.span_at(done - 1).steps.stop
+        if stage_ended or done % self._interval(plan) == 0:
+            self._validate(engine)
+        if stage_ended and done < plan.steps and plan.span_at(done).stage.from_best:
+            for network in engine.method.candidates().values():
+                network.load_state_dict(self.best["weights"])
+
+    def rehearse(self, engine: MethodTrainer) -> Callable[[Plan], float]:
+        """Time one validation, and return the seconds that validation adds to any plan."""
+        started = time.perf_counter()
+        if self.samples:
+            self._validate(engine)
+        seconds = time.perf_counter() - started
+        return lambda plan: seconds * (plan.steps // self._interval(plan) + len(plan.spans))
+
+    def _interval(self, plan: Plan) -> int:
+        return min(self.interval, 1 + plan.steps // _MIN_VALIDATIONS)
+
+    def _validate(self, engine: MethodTrainer) -> None:
+        step, networks = engine.state.iteration, engine.method.candidates()
+        scores = {name: self._score(network) for name, network in networks.items()}
+        name = max(scores, key=scores.__getitem__)
+        engine.curves.add(step, {"val_dice": scores[name]})
+        if scores[name] >= self.best.get("dice", 0):
+            weights = copy.deepcopy(networks[name].state_dict())
+            self.best = {"dice": scores[name], "step": step, "network": name, "weights": weights}
+
+    def _score(self, network: nn.Module) -> float:
+        masks = self.predictor.with_network(network).predict(sample.prepared for sample in self.samples)
+        return statistics.fmean(mean_dice(mask, s.truth) for mask, s in zip(masks, self.samples, strict=True))
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.best
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.best = dict(state)

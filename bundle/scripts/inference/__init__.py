@@ -1,0 +1,1 @@
+"""From pixels to masks, for one image or a folder."""

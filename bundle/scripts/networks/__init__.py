@@ -1,0 +1,1 @@
+"""Segmentation networks and the heads that methods add to them."""

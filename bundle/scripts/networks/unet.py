@@ -1,0 +1,81 @@
+"""The U-Net that Switch and most of its rivals train."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from .dropout import PackedDropout
+
+
+class UNet(nn.Module):
+    """A 2D U-Net (Ronneberger et al. 2015) from (B, in_channels, H, W) to (B, num_classes, H, W) logits.
+
+    The defaults give 1,813,474 parameters for two classes. Each side must be at least 16 px.
+
+    Args:
+        num_classes: Output channels, background included.
+        in_channels: Input channels.
+        widths: Channels of each level, finest first.
+        dropout: Dropout rate of each encoder level.
+    """
+
+    def __init__(
+        self,
+        *,
+        num_classes: int = 2,
+        in_channels: int = 1,
+        widths: Sequence[int] = (16, 32, 64, 128, 256),
+        dropout: Sequence[float] = (0.05, 0.1, 0.2, 0.3, 0.5),
+    ) -> None:
+        super().__init__()
+        if len(dropout) != len(widths):
+            raise ValueError(
+                f"dropout needs one rate for each of the {len(widths)} widths, not {len(dropout)}"
+            )
+        self.encoder = nn.ModuleList(map(_Block, (in_channels, *widths), widths, dropout))
+        self.decoder = nn.ModuleList(map(_UpBlock, widths[:0:-1], widths[-2::-1]))
+        self.head = nn.Conv2d(widths[0], num_classes, 3, padding=1)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        maps = images
+        skips: list[torch.Tensor] = []
+        for level, block in enumerate(self.encoder):
+            maps = block(F.max_pool2d(maps, 2) if level > 0 else maps)
+            skips.append(maps)
+        skips.pop()
+        for block in self.decoder:
+            maps = block(maps, skips.pop())
+        return self.head(maps)
+
+
+class _Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.conv1, self.norm1 = nn.Conv2d(inputs, outputs, 3, padding=1), nn.BatchNorm2d(outputs)
+        self.dropout = PackedDropout(dropout)
+        self.conv2, self.norm2 = nn.Conv2d(outputs, outputs, 3, padding=1), nn.BatchNorm2d(outputs)
+
+    def forward(self, maps: torch.Tensor, more: torch.Tensor | None = None) -> torch.Tensor:
+        """Take `maps`, or what would be its concatenation with `more` along the channels."""
+        if more is None:
+            maps = self.conv1(maps)
+        else:  # Convolving the halves apart spares the largest tensor of the network, and its copies.
+            first, second = self.conv1.weight.chunk(2, dim=1)
+            maps = F.conv2d(maps, first, self.conv1.bias, padding=1).add_(F.conv2d(more, second, padding=1))
+        # Dropout commutes with LeakyReLU. In this order both work in place, and one tensor is kept.
+        maps = F.leaky_relu_(self.dropout(self.norm1(maps)))
+        return F.leaky_relu_(self.norm2(self.conv2(maps)))
+
+
+class _UpBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.narrow = nn.Conv2d(inputs, outputs, 1)
+        self.block = _Block(2 * outputs, outputs)
+
+    def forward(self, maps: torch.Tensor, skip: torch.Tensor) -> torch.Tensor:
+        maps = F.interpolate(self.narrow(maps), size=skip.shape[-2:], mode="bilinear", align_corners=True)
+        return self.block(skip, maps)

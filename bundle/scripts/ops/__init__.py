@@ -1,0 +1,1 @@
+"""Pure tensor functions: no files, no state, no fixed device."""

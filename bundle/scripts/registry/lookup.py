@@ -1,0 +1,119 @@
+"""Finding the model that `--model` names, or the default one."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow.artifacts
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from ..errors import UserError, bullets
+from ..files import RUNS_DIR
+from .model_folder import METADATA, WEIGHTS, StoredModel
+from .pyfunc import MODEL_FOLDER
+from .store import Store, is_missing
+
+DEFAULT_NAME, DEMO_NAME = "sonoswitch", "sonoswitch-demo"
+_ADDRESS = re.compile(r"models:/(?P<name>[^/@']+)(@(?P<alias>[\w-]+)|/(?P<version>\d+|latest))")
+
+
+@dataclass(frozen=True)
+class FoundModel:
+    """A model, and the `--model` value that gives exactly this one again."""
+
+    model: StoredModel
+    address: str
+
+
+def find_model(address: str, store: Store | None) -> FoundModel:
+    """Open a run folder, a model folder, `models:/name@alias` or `models:/name/version`."""
+    if address.startswith("models:"):
+        if store is None:
+            raise UserError(f"{address} is in the registry, which --tracking_uri none turns off.")
+        found = _registered(address, store)
+        if found is None:
+            raise UserError(f"MLflow at {store} has no {address}. Check the name, and --tracking_uri.")
+        return found
+    folder = Path(address).expanduser()
+    for candidate in (folder / "model", folder):
+        if (candidate / METADATA).exists():
+            return FoundModel(StoredModel.open(candidate), address)
+    if (folder / METADATA.name).exists():  # A bundle's `models/`, with a model installed.
+        return FoundModel(StoredModel.read(folder / METADATA.name, folder / WEIGHTS.name), address)
+    raise UserError(
+        f"--model {address} holds no finished model. Give a run folder, its model/, models:/name@alias or "
+        "models:/name/3. If the run was stopped, its training command finishes it."
+    )
+
+
+def default_model(store: Store | None, *, name: str, bundle_root: Path, for_phantoms: bool) -> FoundModel:
+    """Return the champion, else the installed model, else the only finished run.
+
+    A model trained on phantoms is the default only for phantoms, and there it comes first.
+    """
+    runs = {
+        str(path.parents[2]): _is_synthetic(path) for path in sorted(RUNS_DIR.glob(f"*/model/{METADATA}"))
+    }
+    choices = [run for run, synthetic in runs.items() if synthetic and for_phantoms]
+    if not choices:
+        found = (store and _registered(f"models:/{name}@champion", store)) or _installed(bundle_root)
+        if found and (for_phantoms or not found.model.provenance["synthetic"]):
+            return found
+        choices = [run for run, synthetic in runs.items() if not synthetic]
+    if len(choices) == 1:
+        return find_model(choices[0], store)
+    if choices:
+        raise UserError(
+            f"There are several finished runs and no champion. Pass one as --model:{bullets(choices)}"
+        )
+    source = "" if for_phantoms else " --dataset_dir <folder>"
+    raise UserError(
+        f"There is no default model here. Pass --model, or train one: sonoswitch training{source}"
+    )
+
+
+def _is_synthetic(metadata_path: Path) -> bool:
+    try:
+        return json.loads(metadata_path.read_bytes())["provenance"]["synthetic"]
+    except (ValueError, KeyError) as error:
+        raise UserError(f"{metadata_path} is damaged. Mend or remove that run, or pass --model.") from error
+
+
+def _installed(bundle_root: Path) -> FoundModel | None:
+    weights = bundle_root / WEIGHTS
+    return find_model(str(weights.parent), None) if weights.exists() else None
+
+
+def _registered(address: str, store: Store) -> FoundModel | None:
+    parts = _ADDRESS.fullmatch(address)
+    if parts is None:
+        raise UserError(f"--model {address} must have the form models:/name@alias or models:/name/3.")
+    if store.is_empty:
+        return None
+    with store.client() as client, TemporaryDirectory() as download:
+        version = _version(client, **parts.groupdict())
+        if version is None:
+            return None
+        source = f"{client.get_model_version_download_uri(version.name, version.version)}/{MODEL_FOLDER}"
+        folder = mlflow.artifacts.download_artifacts(source, dst_path=download, tracking_uri=store.uri)
+        return FoundModel(StoredModel.open(Path(folder)), f"models:/{version.name}/{version.version}")
+
+
+def _version(client: MlflowClient, *, name: str, alias: str | None, version: str) -> ModelVersion | None:
+    if version == "latest":
+        newest = client.search_model_versions(f"name = '{name}'", 1, order_by=["version_number DESC"])
+        return newest[0] if newest else None
+    try:
+        return (
+            client.get_model_version_by_alias(name, alias)
+            if alias
+            else client.get_model_version(name, version)
+        )
+    except MlflowException as error:
+        if is_missing(error):
+            return None
+        raise

@@ -1,0 +1,46 @@
+"""The model as MLflow's `pyfunc` flavour: the model folder, and the name of the module that loads it."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import numpy as np
+
+from ... import __version__
+from ..inference.predictor import Predictor
+
+MODEL_FOLDER = "data/model"
+"""Where the model folder lies inside a registered version."""
+
+
+def save_pyfunc(model_folder: Path, target: Path) -> None:
+    """Wrap a run's `model/` for the registry. Unlike a `python_model`, this stores no code and no path."""
+    pins = [f"{name}=={version(name).partition('+')[0]}" for name in ("mlflow", "monai", "torch")]
+    mlflow.pyfunc.save_model(
+        str(target),
+        loader_module="sonoswitch.api",
+        data_path=str(model_folder),
+        pip_requirements=[f"sonoswitch=={__version__}", *pins],
+    )
+
+
+class PyfuncModel:
+    """What `mlflow.pyfunc.load_model` calls."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    def predict(
+        self, model_input: Any, params: dict[str, Any] | None = None
+    ) -> np.ndarray | list[np.ndarray]:
+        """Segment (H, W) or (H, W, 3 or 4) pixels, a stack of them, or a list of arrays.
+
+        Paths are refused, since a served model must not open files that a request names.
+        """
+        if isinstance(model_input, list) and all(np.ndim(image) >= 2 for image in model_input):
+            return [self.predictor.segment(np.asarray(image)) for image in model_input]
+        pixels = np.asarray(model_input)
+        if pixels.ndim == 4 or (pixels.ndim == 3 and pixels.shape[-1] not in (3, 4)):
+            return np.stack([self.predictor.segment(image) for image in pixels])
+        return self.predictor.segment(pixels)

@@ -1,0 +1,97 @@
+"""One training run's record in MLflow. Every call may be repeated after a failure or a kill."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+
+from .pyfunc import save_pyfunc
+from .store import Store
+
+_KEY_TAG = "sonoswitch.run"
+
+
+class Tracker:
+    """Logs through `MlflowClient`, which, unlike `mlflow.start_run`, adds no user name or script path.
+
+    Args:
+        store: Where to log.
+        key: Finds the same MLflow run again when training resumes.
+        model_name: The registered model, and the experiment.
+        run_name: The run's title.
+        settings: Logged as parameters. The caller has left out all that is private.
+    """
+
+    def __init__(
+        self, store: Store, *, key: str, model_name: str, run_name: str, settings: Mapping[str, object]
+    ) -> None:
+        self.store, self.model_name = store, model_name
+        self._key, self._run_name, self._settings = key, run_name, settings
+        self._run_id = ""
+        self._sent_until: dict[str, int] = {}
+        self._lock = threading.Lock()
+
+    def log_curves(self, series: Mapping[str, Sequence[tuple[int, float]]]) -> None:
+        """Send the points that the store does not have yet."""
+        with self._client() as client:
+            now = int(1000 * time.time())
+            for name, points in list(series.items()):
+                if name not in self._sent_until:
+                    stored = client.get_metric_history(self._run_id, name)
+                    self._sent_until[name] = max((metric.step for metric in stored), default=-1)
+                sent_until = self._sent_until.pop(name)  # A failure leaves it to be asked for again.
+                new = [Metric(name, value, now, step) for step, value in points if step > sent_until]
+                if new:
+                    client.log_batch(self._run_id, metrics=new)
+                self._sent_until[name] = new[-1].step if new else sent_until
+
+    def register(self, model_folder: Path) -> str:
+        """Upload the model and return its `models:/` address. A run registers one version at most."""
+        with self._client() as client:
+            name = self.model_name
+            versions = client.search_model_versions(f"name = '{name}' and run_id = '{self._run_id}'")
+            if versions:
+                return f"models:/{name}/{versions[0].version}"
+            with TemporaryDirectory() as staging:
+                save_pyfunc(model_folder, Path(staging, "model"))
+                client.log_artifacts(self._run_id, staging)
+            if not client.search_registered_models(f"name = '{name}'"):
+                client.create_registered_model(name)
+            source = f"{client.get_run(self._run_id).info.artifact_uri}/model"
+            return f"models:/{name}/{client.create_model_version(name, source, self._run_id).version}"
+
+    def end(self, status: str) -> None:
+        """Mark the run `FINISHED`, `FAILED` or `KILLED`."""
+        with self._client() as client:
+            client.set_terminated(self._run_id, status)
+
+    @contextmanager
+    def _client(self) -> Iterator[MlflowClient]:
+        with self._lock, self.store.client() as client:
+            self._run_id = self._run_id or self._open_run(client)
+            yield client
+
+    def _open_run(self, client: MlflowClient) -> str:
+        experiment = client.get_experiment_by_name(self.model_name)
+        experiment_id = (
+            experiment.experiment_id
+            if experiment
+            else client.create_experiment(self.model_name, self.store.artifact_location)
+        )
+        earlier = client.search_runs([experiment_id], f"tags.`{_KEY_TAG}` = '{self._key}'")
+        run = (
+            earlier[0]
+            if earlier
+            else client.create_run(experiment_id, None, {_KEY_TAG: self._key}, self._run_name)
+        )
+        client.update_run(run.info.run_id, status="RUNNING")
+        new = [
+            Param(name, str(value)) for name, value in self._settings.items() if name not in run.data.params
+        ]
+        client.log_batch(run.info.run_id, params=new)
+        return run.info.run_id

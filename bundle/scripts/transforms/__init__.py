@@ -1,0 +1,1 @@
+"""MONAI preprocessing and batched augmentation."""

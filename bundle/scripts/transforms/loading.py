@@ -1,0 +1,27 @@
+"""The first step of every model's preprocessing."""
+
+from collections.abc import Hashable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.data import MetaTensor
+from monai.transforms import MapTransform
+
+from ..formats.pictures import as_frame, read_frame
+
+
+class LoadImageAsGreyd(MapTransform):
+    """Turns a picture's path, or its pixels, into an upright (1, H, W) grey tensor in [0, 1].
+
+    MONAI's `LoadImaged` would swap the axes, ignore EXIF orientation and keep colour channels.
+    """
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        loaded = dict(data)
+        for key in self.key_iterator(loaded):
+            source = loaded[key]
+            frame = read_frame(Path(source)) if isinstance(source, str | PathLike) else as_frame(source)
+            loaded[key] = MetaTensor(torch.from_numpy(frame)[None])
+        return loaded

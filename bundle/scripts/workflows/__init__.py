@@ -1,0 +1,1 @@
+"""The launcher, the config loader and one runner per command."""

@@ -1,0 +1,112 @@
+"""What follows the last step: the model, the test scores, the report and the registration."""
+
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from ... import __version__
+from ..data.training_set import TrainingSet, describe_counts
+from ..engine.trainer import MethodTrainer
+from ..errors import UserError
+from ..evaluation.metrics import METRICS
+from ..evaluation.summary import headline, score_samples, summarize
+from ..files import write_json
+from ..handlers.validation import BestWeightsHandler
+from ..registry.model_folder import StoredModel
+from ..registry.store import StoreError
+from ..registry.tracker import Tracker
+from ..reports.pages import write_scores_page
+from .config import Config
+from .run_folder import Run
+
+logger = logging.getLogger(__name__)
+
+
+def write_results(config: Config, run: Run, parts: Mapping[str, Any]) -> None:
+    """Score the chosen weights on the test cases, and write everything that the run folder promises."""
+    trainer: MethodTrainer = config["train#trainer"]
+    dataset: TrainingSet = config["train#dataset"]
+    best = next((handler.best for handler in trainer.handlers if isinstance(handler, BestWeightsHandler)), {})
+    candidates = trainer.method.candidates()
+    network = candidates[best.get("network", next(iter(candidates)))]
+    if best:
+        network.load_state_dict(best["weights"])
+    predictor = config["predictor"].with_network(network)
+    scored = score_samples(predictor, dataset.test)
+    summary = summarize(scored)
+    provenance = _provenance(config, run, best) | {"test": summary}
+    seconds = trainer.curves.median_after("seconds_per_step", trainer.plan.spans[-1].steps.start)
+    write_json(
+        run.folder / "metrics.json",
+        summary | {"seconds_per_step": seconds, "synthetic": provenance["synthetic"]},
+    )
+    write_json(run.folder / "curves.json", trainer.curves.series)
+    write_scores_page(
+        run.folder,
+        folder=config["folder"],
+        facts=_facts(provenance),
+        summaries={"Test": summary},
+        scored=scored,
+        predictor=predictor,
+    )
+    StoredModel.describe(
+        network.state_dict(),
+        parts=parts,
+        input_shape=dataset.images.shape[1:],
+        num_classes=config["num_classes"],
+        provenance=provenance,
+    ).write(run.folder / "model")
+    logger.info("Test%s: %s", " (synthetic)" if provenance["synthetic"] else "", headline(summary))
+
+
+def publish(run: Run, tracker: Tracker) -> None:
+    """Bring a finished run's record in MLflow up to date, and register its model once."""
+    curves, metrics = (
+        json.loads((run.folder / name).read_bytes()) for name in ("curves.json", "metrics.json")
+    )
+    scores = {f"test_{name}": metrics[name]["mean"] for name in METRICS}
+    scores |= {f"test_{name}": metrics[name] for name in ("cases", "misses", "false_alarm_rate")}
+    try:
+        tracker.log_curves(
+            curves | {name: [(run.steps, value)] for name, value in scores.items() if value is not None}
+        )
+        address = tracker.register(run.folder / "model")
+        tracker.end("FINISHED")
+    except StoreError as error:
+        raise UserError(
+            f"The model is trained and safe in {run.folder / 'model'}, but not registered. {error} "
+            "The same command registers it, without training again."
+        ) from error
+    logger.info("Registered as %s in %s", address, tracker.store)
+
+
+def _provenance(config: Config, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
+    roles = ("train", "hidden", "val", "test")
+    return {
+        "sonoswitch_version": __version__,
+        "recipe": config["recipe"],
+        "synthetic": config["folder"].synthetic,
+        "seed": config["seed"],
+        "steps": run.steps,
+        "counts": config["train#dataset"].counts(),
+        "selected_step": best.get("step", run.steps),
+        "val_dice": best.get("dice"),
+        "fingerprints": {
+            role: sorted({c.fingerprint for c in run.cases if c.role == role}) for role in roles
+        },
+    }
+
+
+def _facts(provenance: Mapping[str, Any]) -> dict[str, str]:
+    dice = provenance["val_dice"]
+    reason = (
+        "the last, with no lesion to validate on"
+        if dice is None
+        else f"the best, with validation Dice {dice:.3f}"
+    )
+    return {
+        "Recipe": f"{provenance['recipe']}, {provenance['steps']} steps",
+        "Images": describe_counts(provenance["counts"]),
+        "Weights": f"Those of step {provenance['selected_step']}: {reason}",
+    }

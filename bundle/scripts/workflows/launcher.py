@@ -1,0 +1,48 @@
+"""The `sonoswitch` command."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ... import __version__
+from ..errors import StopRequestedError, UserError
+from .arguments import parse_arguments
+from .options import WORKFLOWS, find_workflow
+
+_INTERRUPTED = 130
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    """Run the workflow that a command line names."""
+    name, *rest = (sys.argv[1:] if words is None else words) or ["--help"]
+    if name in ("-h", "--help"):
+        listing = "".join(f"\n  {workflow.name:12}{workflow.summary}" for workflow in WORKFLOWS.values())
+        print(
+            f"usage: sonoswitch <workflow> [options]\n{listing}\n\nFor options: sonoswitch <workflow> --help"
+        )
+        return
+    if name == "--version":
+        print(__version__)
+        return
+    with messages_for_errors():
+        workflow = find_workflow(name)
+        files, values = parse_arguments(workflow, rest)
+        from .request import Request, configure_logging  # Importing MONAI takes seconds.
+
+        configure_logging()
+        Request(workflow, files, values).run()
+
+
+@contextmanager
+def messages_for_errors() -> Iterator[None]:
+    """End the process with one message for what is not a bug. `SystemExit` passes through MONAI unwrapped."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        raise SystemExit(f"error: {error}") from None
+    except StopRequestedError as stop:
+        print(stop, file=sys.stderr)
+        raise SystemExit(stop.exit_status) from None
+    except KeyboardInterrupt:
+        print("Stopped. The same command finishes the work.", file=sys.stderr)
+        raise SystemExit(_INTERRUPTED) from None

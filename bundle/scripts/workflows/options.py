@@ -1,0 +1,134 @@
+"""The workflows and their named options. It imports nothing heavy, so that `--help` is instant."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+
+
+@dataclass(frozen=True)
+class Option:
+    """A config id that is documented, and checked wherever its value comes from."""
+
+    name: str
+    expected: str
+    convert: Callable[[str], Any]
+    help: str
+
+    def parse(self, value: object) -> Any:
+        """Return the typed value, or raise `UserError`."""
+        try:
+            return None if value is None else self.convert(str(value))
+        except ValueError:
+            raise UserError(f"--{self.name} needs {self.expected}, not {str(value)!r}.") from None
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """A command: its config file, and the module beside this one whose `run` carries it out."""
+
+    name: str
+    config: str
+    summary: str
+    options: dict[str, Option]
+
+
+def _matching(pattern: str, convert: Callable[[str], Any] = str) -> Callable[[str], Any]:
+    def check(text: str) -> Any:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(text)
+        return convert(text)
+
+    return check
+
+
+def _number(kind: Callable[[str], float], above: float, up_to: float = math.inf) -> Callable[[str], float]:
+    def check(text: str) -> float:
+        number = kind(text)
+        if not (above < number <= up_to and math.isfinite(number)):
+            raise ValueError(text)
+        return number
+
+    return check
+
+
+_TEXT = ("a value", _matching(".+"))
+_PATH = ("a path", _matching(".+", lambda text: Path(text).expanduser()))
+_COUNT = ("a whole number of 1 or more", _number(int, 0))
+_POSITIVE = ("a number above 0", _number(float, 0))
+SWITCH = ("true or false", _matching("(?i)true|false", lambda text: text.lower() == "true"))
+
+_COMMON = (
+    Option("dataset_dir", *_PATH, "The input folder, never written to. Default: synthetic phantoms."),
+    Option("output_dir", *_PATH, "Where to write. Default: a folder in runs/."),
+    Option("device", *_TEXT, "cpu, cuda or cuda:N. Default: CUDA if present."),
+    Option("seed", "a whole number from 0", _number(int, -1, 2**32), "Seeds every random draw. Default: 0."),
+    Option(
+        "tracking_uri",
+        *_TEXT,
+        "The MLflow store, or none. Default: MLFLOW_TRACKING_URI, else SQLite in runs/.",
+    ),
+    Option(
+        "model_name",
+        "letters, digits, dots, hyphens and underscores",
+        _matching(r"[\w.-]+"),
+        "The model's name in the registry. Default: sonoswitch.",
+    ),
+)
+_TRAINING = (
+    Option("recipe", *_TEXT, "A name from configs/recipes/, or a file like those. Default: switch-unet."),
+    Option("network", *_TEXT, "Replaces the recipe's backbone: a name from configs/networks/."),
+    Option("max_iters", *_COUNT, "The budget in steps, over all stages. Default: the recipe's."),
+    Option("minutes", *_POSITIVE, "The budget in minutes, turned into steps at the start."),
+    Option(
+        "labeled_ratio",
+        "a number above 0 and up to 1",
+        _number(float, 0, 1),
+        "For experiments: use the outlines of only this share of the training images.",
+    ),
+    Option("learning_rate", *_POSITIVE, "Default: the recipe's."),
+    Option("labeled_batch", *_COUNT, "Outlined images per step. Default: the recipe's."),
+    Option("unlabeled_batch", *_COUNT, "Unlabelled images per step. Default: the recipe's."),
+    Option("amp", *SWITCH, "Train in bfloat16. Default: false."),
+)
+_MODEL = Option(
+    "model",
+    *_TEXT,
+    "A run folder, its model/, models:/name@alias or models:/name/3. "
+    "Default: the champion, else the installed model, else the only finished run.",
+)
+_SPLIT = Option(
+    "split",
+    "all, train, hidden, val or test",
+    _matching("all|train|hidden|val|test"),
+    "The cases to score: all (the default), train, hidden, val or test.",
+)
+
+
+def _workflow(name: str, config: str, summary: str, *own: Option) -> tuple[str, Workflow]:
+    options = (*_COMMON[:2], *own, *_COMMON[2:])
+    return name, Workflow(name, config, summary, {option.name: option for option in options})
+
+
+WORKFLOWS = dict(
+    [
+        _workflow(
+            "training", "train.yaml", "Train a segmenter on a folder, score it and register it.", *_TRAINING
+        ),
+        _workflow("inference", "inference.yaml", "Segment every image in a folder.", _MODEL),
+        _workflow(
+            "evaluation", "evaluate.yaml", "Score a model against a folder's outlines.", _MODEL, _SPLIT
+        ),
+    ]
+)
+
+
+def find_workflow(name: str) -> Workflow:
+    """Return a workflow by name, or raise `UserError`."""
+    if name not in WORKFLOWS:
+        raise UserError(f"There is no workflow {name!r}. Choose from: {', '.join(WORKFLOWS)}.")
+    return WORKFLOWS[name]

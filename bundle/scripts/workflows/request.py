@@ -1,0 +1,90 @@
+"""The one loader behind every way to start a workflow."""
+
+import logging.config
+import os
+import re
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from ..files import BUNDLE_ROOT
+from ..hardware import choose_device
+from .config import Config, read_config
+from .options import Workflow
+
+
+def configure_logging() -> None:
+    """Apply the bundle's `logging.conf`, as stock MONAI does by itself."""
+    logging.config.fileConfig(BUNDLE_ROOT / "configs/logging.conf", disable_existing_loggers=False)
+
+
+class Request:
+    """What the user asked for: a base config, then overlays, then single values, each overruling the last.
+
+    Args:
+        workflow: The command.
+        files: Overlays. A first file that defines the workflow's own id replaces the packaged config.
+        values: Values by id, from the command line or from Python.
+    """
+
+    def __init__(self, workflow: Workflow, files: Sequence[Path], values: Mapping[str, Any]) -> None:
+        self.workflow = workflow
+        contents = [read_config(path) for path in files]
+        if contents and workflow.name in contents[0]:
+            self.configs_dir, self._base = files[0].parent, contents.pop(0)
+        else:
+            self.configs_dir = BUNDLE_ROOT / "configs"
+            self._base = read_config(self.configs_dir / workflow.config)
+        self._edits: list[tuple[str, Any]] = []
+        self._options: dict[str, Any] = {"bundle_root": BUNDLE_ROOT}
+        for content in (*contents, values):
+            for id, value in content.items():
+                is_wiring = (
+                    content is not values and isinstance(value, str) and value.startswith(("$", "@", "%"))
+                )
+                if id in workflow.options and not is_wiring:
+                    self._options[id] = workflow.options[id].parse(value)
+                else:
+                    self._options.pop(id, None)
+                    self._edits.append((id, value))
+
+    def run(self) -> Path:
+        """Carry out the workflow, and return its output folder."""
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            raise UserError(
+                "SonoSwitch runs as one process. Start it with --nproc_per_node 1, or without torchrun."
+            )
+        return import_module(f".{self.workflow.name}", __package__).run(self)
+
+    def option(self, name: str) -> Any:
+        """Return a named option before the config is merged, since some options choose its layers."""
+        return self._merge(self._base, [(id, value) for id, value in self._edits if id.isidentifier()])[name]
+
+    def config(self, *layers: Mapping[str, Any]) -> Config:
+        """Merge the base, layers that replace whole ids (a recipe, a stored model), and the user's part."""
+        content = dict(self._base)
+        for layer in layers:
+            content |= layer
+        config = self._merge(content, self._edits)
+        config.put("device", choose_device(config["device"]))
+        return config
+
+    def _merge(self, content: dict[str, Any], edits: Sequence[tuple[str, Any]]) -> Config:
+        referenced = set(re.findall(r"[@%](\w+)", str([content, self._edits])))
+        config = Config(content)
+        for id, value in edits:
+            config.edit(id, value, referenced=referenced)
+        for id, value in self._options.items():
+            if value is not None:
+                config.put(id, value)
+        return config
+
+    def layer(self, option: str, choice: str) -> dict[str, Any]:
+        """Read a recipe or a network: by its name in the bundle, or from a file of the user's."""
+        known = {path.stem: path for path in sorted((self.configs_dir / f"{option}s").glob("*.yaml"))}
+        path = known.get(choice, Path(choice).expanduser())
+        if not path.is_file():
+            raise UserError(f"There is no {option} {choice!r}. Give a file, or one of: {', '.join(known)}.")
+        return read_config(path)

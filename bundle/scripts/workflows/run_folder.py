@@ -1,0 +1,145 @@
+"""A training run's folder: choosing it, and the record that lets the same command resume."""
+
+import json
+import logging
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from ..data.split import Case, Split, fingerprint_masks
+from ..errors import UserError, bullets
+from ..files import check_format, digest, exclusive_folder, write_json, write_table
+from ..handlers.checkpoint import CHECKPOINT_NAME
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+RECORD_NAME = "run.json"
+
+
+@dataclass(kw_only=True)
+class Run:
+    """What a run froze when it began, and how far it has come.
+
+    Attributes:
+        settings: The merged config, without the ids that may change between attempts.
+        key: Names the run in MLflow without naming its folder.
+        steps: The plan, once it is made.
+        finished: Whether the model, scores and report are written.
+    """
+
+    folder: Path
+    settings: dict[str, Any]
+    cases: tuple[Case, ...]
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+    steps: int | None = None
+    finished: bool = False
+
+    @classmethod
+    def read(cls, folder: Path) -> "Run | None":
+        """Return the run that a folder records, if any."""
+        path = folder / RECORD_NAME
+        if not path.exists():
+            return None
+        try:
+            record = json.loads(path.read_bytes())
+            check_format(record.pop("format_version"), FORMAT_VERSION, path)
+            cases = tuple(Case(**case | {"masks": tuple(case["masks"])}) for case in record.pop("cases"))
+            return cls(folder=folder, cases=cases, **record)
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path} is damaged. Restore it, or give another --output_dir.") from error
+
+    def save(self) -> None:
+        """Write the record and `split.csv`."""
+        rows = (
+            {
+                "input": c.name,
+                "split": c.side,
+                "status": "labeled" if c.masks else "unlabeled",
+                "group": c.fingerprint,
+            }
+            for c in self.cases
+        )
+        write_table(self.folder / "split.csv", ("input", "split", "status", "group"), rows)
+        record = {name: value for name, value in asdict(self).items() if name != "folder"}
+        write_json(self.folder / RECORD_NAME, {"format_version": FORMAT_VERSION, **record})
+
+    def conflict(self, settings: Mapping[str, Any], split: Split) -> str | None:
+        """Say why a command with these settings and data is not this run."""
+        changed = sorted(
+            id for id in {*settings, *self.settings} if settings.get(id) != self.settings.get(id)
+        )
+        if changed:
+            return f"has other settings ({', '.join(changed)})"
+        return "was trained on other data" if self.finished and self.cases != split.cases else None
+
+    def frozen_split(self, split: Split) -> Split:
+        """Return the cases that the run began with, naming those whose files have changed since."""
+        if self.cases == split.cases:
+            return split
+        root = split.root
+        missing = [
+            name for case in self.cases for name in (case.name, *case.masks) if not (root / name).exists()
+        ]
+        if missing:
+            raise UserError(
+                f"The run in {self.folder} needs files that are gone. Restore them, or start anew with "
+                f"another --output_dir:{bullets(missing)}"
+            )
+        now = (
+            fingerprint_masks(root, replace(case, fingerprint=digest(root / case.name)))
+            for case in self.cases
+        )
+        changed = [case.name for case, current in zip(self.cases, now, strict=True) if case != current]
+        if changed:
+            logger.warning(
+                "These cases changed since the run began, and are used as they are now:%s", bullets(changed)
+            )
+        logger.info("The run keeps the cases that it began with; files added since wait for the next run.")
+        return replace(split, cases=self.cases)
+
+
+@contextmanager
+def claim_run(folder: Path, *, is_default: bool, settings: dict[str, Any], split: Split) -> Iterator[Run]:
+    """Lock and yield the run that this command began earlier, or else a new one.
+
+    A folder that holds another run is never reused. A default name moves on to `-2`, `-3` and so on;
+    a name that the user gave is refused.
+    """
+    chosen = _first_fit(folder, settings, split) if is_default else folder
+    with exclusive_folder(chosen):
+        run = _existing(chosen)
+        if run is not None and (conflict := run.conflict(settings, split)):
+            raise UserError(
+                f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir."
+            )
+        yield run or Run(folder=chosen, settings=settings, cases=split.cases)
+
+
+def _existing(folder: Path) -> Run | None:
+    run = Run.read(folder)
+    has_work = (folder / CHECKPOINT_NAME).exists() or (folder / "model").exists()
+    if has_work and run is None:
+        raise UserError(
+            f"{folder} holds a model or a checkpoint but no {RECORD_NAME}. Give another --output_dir."
+        )
+    return run if has_work else None
+
+
+def _first_fit(folder: Path, settings: dict[str, Any], split: Split) -> Path:
+    def numbered(number: int) -> Path:
+        return folder if number == 1 else folder.with_name(f"{folder.name}-{number}")
+
+    siblings = [
+        path
+        for path in folder.parent.glob("*")
+        if re.fullmatch(rf"{re.escape(folder.name)}(-\d+)?", path.name)
+    ]
+    taken = {path: run for path in sorted(siblings) if (run := _existing(path))}
+    same = (path for path, run in taken.items() if run.conflict(settings, split) is None)
+    return next(chain(same, (path for path in map(numbered, count(1)) if path not in taken)))

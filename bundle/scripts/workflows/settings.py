@@ -1,0 +1,37 @@
+"""A run's settings: all of them for its private record, and the harmless ones for MLflow."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from .config import Config
+
+_FREE_TO_CHANGE = ("bundle_root", "checkpoint_seconds", "device", "model_name", "output_dir", "tracking_uri")
+_PLUMBING = ("folder", "predictor", "split", "train", "training", "tracker")
+
+
+def run_settings(config: Config) -> dict[str, Any]:
+    """Return, as JSON values, every id whose change would make another run."""
+    settings = {id: item for id, item in config.content.items() if id not in _FREE_TO_CHANGE}
+    if config["dataset_dir"] is not None:
+        settings["dataset_dir"] = Path(config["dataset_dir"]).resolve()
+    return json.loads(json.dumps(settings, default=str))
+
+
+def shareable(settings: Mapping[str, Any]) -> dict[str, object]:
+    """Flatten the settings to their numbers and component names. Any other text might name a folder."""
+    return dict(_leaves({id: item for id, item in settings.items() if id not in _PLUMBING}, ""))
+
+
+def _leaves(item: object, path: str) -> Iterator[tuple[str, object]]:
+    if isinstance(item, int | float) or (
+        isinstance(item, list) and all(isinstance(x, int | float) for x in item)
+    ):
+        yield path, item
+    elif isinstance(item, dict | list):
+        for key, value in item.items() if isinstance(item, dict) else enumerate(item):
+            if key == "_target_":
+                yield path, value.rpartition(".")[2]
+            else:
+                yield from _leaves(value, f"{path}.{key}" if path else str(key))

@@ -1,0 +1,43 @@
+import pytest
+import torch
+
+from sonoswitch import api
+from sonoswitch.scripts.data.phantoms import Phantoms
+from tests.helpers import TINY
+
+# Tiny tensors gain nothing from threads, and threads stall badly on a busy machine.
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def scans(tmp_path_factory):
+    """Thirty phantoms, twenty of them outlined, in a folder named like a patient. Never change it."""
+    return Phantoms(count=30, outlined=20, seed=11).write(tmp_path_factory.mktemp("data") / "Jane_Roe_scans")
+
+
+@pytest.fixture(scope="session")
+def new_scans(tmp_path_factory):
+    return Phantoms(count=5, outlined=5, seed=12).write(tmp_path_factory.mktemp("data") / "new")
+
+
+@pytest.fixture(scope="session")
+def trained(scans, tmp_path_factory):
+    """A finished run whose model has learned the phantoms, registered in `mlflow.db` beside it."""
+    home = tmp_path_factory.mktemp("trained")
+    options = TINY | {"max_iters": 120, "tracking_uri": f"sqlite:///{home}/mlflow.db"}
+    return api.run("training", dataset_dir=scans, output_dir=home / "run", **options)
+
+
+@pytest.fixture
+def train(scans):
+    def run(**options):
+        return api.run("training", **{"dataset_dir": scans, **TINY, **options})
+
+    return run

@@ -1,0 +1,126 @@
+import os
+import pty
+import re
+import shutil
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import pytest
+
+from sonoswitch.scripts.workflows import launcher, request
+from tests.helpers import (
+    BUNDLE,
+    SHORT_FORM,
+    STOCK_FORM,
+    TINY,
+    command,
+    flags,
+    last_weights,
+    read_json,
+    same_tensors,
+)
+
+STOCK_TRAINING = [*STOCK_FORM, "training", "--config_file", BUNDLE / "configs/train.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("trainig", "no workflow 'trainig'"),
+        ("training --datset_dir x", "Did you mean dataset_dir"),
+        ("inference --modle x", "Did you mean model"),
+        ("training scans", "Unexpected word 'scans'"),
+        ("training --dataset_dir my scans", "Unexpected word 'scans'"),
+        ("training --dataset_dir", "expected one argument"),
+        ("training --fast", "--fast is not a known option"),
+        ("training --dataset_dir nowhere", "nowhere is not a folder"),
+        ("training --dataset_dir .", "holds no PNG"),
+        ("training --dataset_dir . --output_dir .", "must not be the input folder"),
+        ("training --max_iters 0", "--max_iters needs a whole number of 1 or more"),
+        ("training --minutes nan", "--minutes needs a number above 0"),
+        ("training --minutes 1 --max_iters 5", "Give only one"),
+        ("training --labeled_ratio 5", "up to 1"),
+        ("training --recipe swich", "one of: cps, dan"),
+        ("training --network resnet", "no network 'resnet'"),
+        ("training --device tpu", "not available here"),
+        ("training --labeled_batch 3", "equal and even"),
+        ("training --method#temprature 1", "unexpected keyword argument 'temprature'"),
+        ("training --augmentations#labelled 1", "Did you mean augmentations#labeled"),
+        ("training --config_file absent.yaml", "absent.yaml cannot be read"),
+        ("training --tracking_uri ./mlruns", "must be `none`, a server"),
+        ("inference", "no default model"),
+        ("inference --model models:/sonoswitch", "must have the form"),
+        ("inference --model models:/sonoswitch/1", "has no models:/sonoswitch/1"),
+        ("evaluation --model . --split valid", "--split needs"),
+    ],
+)
+def test_a_mistake_is_one_message_and_leaves_no_result(words, message, monkeypatch):
+    monkeypatch.setattr(request, "configure_logging", lambda: None)
+    with pytest.raises(SystemExit, match=rf"^error: .*{message}"):
+        launcher.main(words.split())
+    assert [path for path in Path().rglob("[!.]*") if path.is_file()] == []
+
+
+def test_help_needs_no_heavy_import():
+    result = command(sys.executable, "-X", "importtime", *SHORT_FORM, "training", "--help")
+    assert result.returncode == 0
+    assert "--labeled_ratio" in result.stdout
+    assert "torch" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("word", "status", "text"), [("--help", 0, "--labeled_ratio"), ("scans", 1, "Unexpected word")]
+)
+def test_stock_monai_stops_before_any_work(word, status, text):
+    result = command(*STOCK_TRAINING, word)
+    assert result.returncode == status
+    assert text in result.stdout + result.stderr
+    assert "Traceback" not in result.stderr
+    assert not Path("runs").exists()
+
+
+def test_an_unpacked_copy_runs_all_three_workflows_with_paths_as_typed(scans, train):
+    shutil.copytree(BUNDLE, "copy")
+    Path("copy/__init__.py").write_text((BUNDLE / "__init__.py").read_text() + "\nprint('from the copy')\n")
+    shutil.copytree(scans, "2024_01")
+    steps = [
+        ("training", "train", flags(output_dir="run#2", **TINY)),
+        ("inference", "inference", flags(model="run#2")),
+        ("evaluation", "evaluate", flags(model="run#2", split="test")),
+    ]
+    for workflow, config, options in steps:
+        result = command(
+            *STOCK_FORM,
+            workflow,
+            "--config_file",
+            f"copy/configs/{config}.yaml",
+            "--dataset_dir",
+            "2024_01",
+            *options,
+        )
+        assert result.returncode == 0, result.stderr
+        assert "from the copy" in result.stdout
+    assert same_tensors(last_weights("run#2"), last_weights(train()))
+    assert len(list(Path("runs/2024_01-inference/masks").iterdir())) == 30
+    assert (
+        read_json("runs/2024_01-evaluation/metrics.json")["dice"] == read_json("run#2/metrics.json")["dice"]
+    )
+
+
+def test_one_process_runs_under_torchrun(scans):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    result = command(*torchrun, *STOCK_TRAINING[1:], *flags(dataset_dir=scans, output_dir="run", **TINY))
+    assert result.returncode == 0, result.stderr
+    assert "self-training 4/4, loss" in result.stdout
+
+
+def test_a_terminal_gets_a_progress_bar(scans):
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 120))
+    subprocess.run(
+        [*SHORT_FORM, "training", *flags(dataset_dir=scans, **TINY)], stderr=terminal, check=True, timeout=240
+    )
+    shown = os.read(screen, 65536).decode()
+    assert re.search(r"\r[█#]+ self-training 4/4, loss [\d.]+, val Dice [\d.]+, 00:00 left", shown)

@@ -1,0 +1,160 @@
+"""Tracking and the registry, on real SQLite stores and a real server."""
+
+import getpass
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pytest
+from mlflow import MlflowClient
+
+from sonoswitch import api
+from tests.helpers import command, read_json, read_png, read_rows, same_tensors, weights
+
+
+def store_of(trained):
+    return f"sqlite:///{trained.parent}/mlflow.db"
+
+
+def chosen_model(**options):
+    return read_rows(api.run("inference", **options) / "results.csv")[0]["model"]
+
+
+@contextmanager
+def mlflow_server(port):
+    words = ["server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    Path("server").mkdir()
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    server = subprocess.Popen(
+        [sys.executable, "-m", "mlflow", *words], cwd="server", env=environment, start_new_session=True
+    )
+    try:
+        deadline = time.monotonic() + 120
+        while server.poll() is None and time.monotonic() < deadline:
+            with closing(socket.socket()) as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.2)
+        yield
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def test_a_run_logs_its_settings_curves_and_scores(trained):
+    client = MlflowClient(store_of(trained))
+    (version,) = client.search_model_versions()
+    run = client.get_run(version.run_id)
+    assert (version.name, run.info.status) == ("sonoswitch", "FINISHED")
+    assert run.data.params.items() >= {
+        ("recipe", "switch-unet"),
+        ("method.temperature", "0.07"),
+        ("image_size", "[32, 48]"),
+    }
+    assert run.data.metrics["test_dice"] == read_json(trained / "metrics.json")["dice"]["mean"]
+    logged = sorted(
+        [metric.step, metric.value] for metric in client.get_metric_history(version.run_id, "loss")
+    )
+    assert logged == read_json(trained / "curves.json")["loss"]
+
+
+def test_the_registry_and_pyfunc_give_the_run_folders_masks(trained, new_scans, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store_of(trained))
+    monkeypatch.setenv("MLFLOW_ALLOW_PICKLE_DESERIALIZATION", "false")
+    images = [read_png(path) for path in sorted(new_scans.glob("*[0-9].png"))]
+    expected = [api.load_model(trained).segment(image) for image in images]
+    output = api.run("inference", dataset_dir=new_scans, model="models:/sonoswitch/latest")
+    np.testing.assert_array_equal([read_png(path) for path in sorted((output / "masks").iterdir())], expected)
+    pyfunc = mlflow.pyfunc.load_model("models:/sonoswitch/1")
+    np.testing.assert_array_equal(pyfunc.predict(images[0]), expected[0])
+    np.testing.assert_array_equal(pyfunc.predict(np.stack(images)), expected)
+    np.testing.assert_array_equal(pyfunc.predict(images), expected)
+    with pytest.raises(api.UserError):
+        pyfunc.predict(str(new_scans / "synthetic_000.png"))
+
+
+def test_nothing_private_reaches_the_store_or_the_model(trained, scans):
+    stored = [path for path in (trained.parent / "mlartifacts").rglob("*") if path.is_file()]
+    assert any(path.name == "model.pt" for path in stored)
+    for path in [trained.parent / "mlflow.db", *stored]:
+        for private in (
+            "Jane_Roe",
+            "synthetic_0",
+            str(scans.parent),
+            str(trained),
+            "mlflow.user",
+            "mlflow.source",
+        ):
+            assert private.encode() not in path.read_bytes(), path
+    texts = "".join(path.read_text() for path in stored if path.suffix != ".pt")
+    assert not re.search(rf"/tmp|/home|\b{getpass.getuser()}\b", texts)
+
+
+def test_telemetry_is_off_outside_tests_too():
+    code = "import mlflow, sonoswitch; print(mlflow.telemetry.utils.is_telemetry_disabled())"
+    assert command(sys.executable, "-c", code, env={"PATH": os.environ["PATH"]}).stdout == "True\n"
+
+
+def test_the_default_model_is_the_champion_then_the_installed_one_then_the_only_run(
+    train, trained, new_scans
+):
+    train(dataset_dir=None, tracking_uri=None)
+    client = MlflowClient(f"sqlite:///{Path('runs/mlflow.db').absolute()}")
+    assert [model.name for model in client.search_registered_models()] == ["sonoswitch-demo"]
+    with pytest.raises(api.UserError, match="no default model"):
+        chosen_model(dataset_dir=new_scans)
+    assert chosen_model() == "runs/phantoms-switch-unet"
+
+    first = train(tracking_uri=None)
+    assert chosen_model(dataset_dir=new_scans) == str(first)
+    second = train(tracking_uri=None, seed=1)
+    with pytest.raises(api.UserError, match=rf"(?s)several finished runs.*{second}"):
+        chosen_model(dataset_dir=new_scans)
+
+    shutil.copytree(trained / "model/models", "bundle/models")
+    shutil.copy(trained / "model/configs/metadata.json", "bundle/models")
+    assert chosen_model(dataset_dir=new_scans, bundle_root="bundle") == "bundle/models"
+    client.set_registered_model_alias("sonoswitch", "champion", "2")
+    assert chosen_model(dataset_dir=new_scans, bundle_root="bundle") == "models:/sonoswitch/2"
+
+
+def test_an_outage_costs_no_training_and_the_same_command_registers_once(train, new_scans, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with closing(socket.socket()) as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    options = {"tracking_uri": f"http://me:secret@127.0.0.1:{port}", "output_dir": "run"}
+    with pytest.raises(api.UserError, match="trained and safe") as refusal:
+        train(**options)
+    assert "secret" not in str(refusal.value)
+    trained_at = Path("run/checkpoint.pt").stat().st_mtime_ns
+
+    with mlflow_server(port):
+        train(**options)
+        train(**options)
+        client = MlflowClient(options["tracking_uri"])
+        (version,) = client.search_model_versions()
+        assert len(client.get_metric_history(version.run_id, "loss")) == 4
+        registered = api.load_model("models:/sonoswitch/1", tracking_uri=options["tracking_uri"])
+    image = new_scans / "synthetic_000.png"
+    assert same_tensors(registered.network.state_dict(), weights("run"))
+    np.testing.assert_array_equal(registered.segment(image), api.load_model("run").segment(image))
+    assert Path("run/checkpoint.pt").stat().st_mtime_ns == trained_at
+
+
+def test_a_failed_run_is_marked_so(train):
+    with pytest.raises(api.UserError, match="finite"):
+        train(tracking_uri=f"sqlite:///{Path('mlflow.db').absolute()}", max_iters=20, learning_rate=1e6)
+    client = MlflowClient(f"sqlite:///{Path('mlflow.db').absolute()}")
+    (run,) = client.search_runs([client.get_experiment_by_name("sonoswitch").experiment_id])
+    assert run.info.status == "FAILED"
+    assert client.search_model_versions() == []

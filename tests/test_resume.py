@@ -1,0 +1,141 @@
+"""However a run ends, the same command finishes it, and no finished run is lost."""
+
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+from sonoswitch import api
+from sonoswitch.scripts.engine.trainer import MethodTrainer
+from sonoswitch.scripts.files import exclusive_folder
+from tests.helpers import (
+    SHORT_FORM,
+    TINY,
+    flags,
+    last_weights,
+    picture,
+    read_json,
+    read_rows,
+    same_tensors,
+    save,
+    weights,
+)
+
+
+class PowerCutError(Exception):
+    pass
+
+
+@pytest.fixture
+def cut_short(train, monkeypatch):
+    """Train until a step is about to start, with a checkpoint after each one before it."""
+
+    def run(at, **options):
+        take_step = MethodTrainer.take_step
+
+        def failing(trainer, step):
+            if step == at:
+                raise PowerCutError
+            return take_step(trainer, step)
+
+        with monkeypatch.context() as patch, pytest.raises(PowerCutError):  # noqa: PT012
+            patch.setattr(MethodTrainer, "take_step", failing)
+            train(checkpoint_seconds=0, **options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("recipe", "at"), [("switch-unet", 1), ("switch-unet", 2), ("switch-unet", 5), ("cps", 3), ("dan", 3)]
+)
+def test_resuming_gives_identical_weights_and_curves(train, cut_short, caplog, recipe, at):
+    caplog.set_level("INFO", "sonoswitch")
+    options = {"recipe": recipe, "max_iters": 8}
+    cut_short(at, **options)
+    resumed, whole = train(**options), train(output_dir="whole", **options)
+    assert f"Resuming at step {at} of 8" in caplog.text
+    assert same_tensors(last_weights(resumed), last_weights(whole))
+    assert same_tensors(weights(resumed), weights(whole))
+    for name in ("loss", "val_dice"):
+        assert read_json(resumed / "curves.json")[name] == read_json(whole / "curves.json")[name]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+def test_a_signalled_process_resumes_to_identical_weights(scans, train, number):
+    options = {"max_iters": 30, "output_dir": "run"}
+    words = flags(
+        **TINY | options, dataset_dir=scans, checkpoint_seconds=0 if number == signal.SIGKILL else 999
+    )
+    with subprocess.Popen(
+        [*SHORT_FORM, "training", *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as job:
+        next(line for line in job.stdout if "1/30" in line)
+        while number == signal.SIGKILL and job.poll() is None and not Path("run/checkpoint.pt").exists():
+            time.sleep(0.01)
+        job.send_signal(number)
+        errors = job.communicate(timeout=120)[1]
+    if number != signal.SIGKILL:
+        assert job.returncode == 128 + number
+        assert errors.endswith("The same command resumes.\n")
+    assert 0 < torch.load("run/checkpoint.pt")["step"] < 30
+    assert same_tensors(last_weights(train(**options)), last_weights(train(max_iters=30)))
+
+
+def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint(train):
+    with pytest.raises(api.UserError, match="stopped being finite"):
+        train(output_dir="run", max_iters=20, checkpoint_seconds=0, learning_rate=1e6)
+    assert all(tensor.isfinite().all() for tensor in last_weights("run").values())
+    assert not Path("run/model").exists()
+
+
+def test_a_resumed_run_ignores_added_files_and_names_changed_and_missing_ones(
+    scans, train, cut_short, caplog
+):
+    folder = Path(shutil.copytree(scans, "scans"))
+    cut_short(2, dataset_dir=folder)
+    save(folder / "added.png", picture(1))
+    (folder / "synthetic_028.png").unlink()
+    with pytest.raises(api.UserError, match=r"(?s)are gone.*synthetic_028"):
+        train(dataset_dir=folder)
+    save(folder / "synthetic_028.png", picture(2))
+    run = train(dataset_dir=folder)
+    assert run.name == "scans-switch-unet"
+    assert "synthetic_028.png" in caplog.text
+    assert len(read_rows(run / "split.csv")) == 30
+
+
+def test_a_finished_run_is_never_overwritten(scans, train):
+    folder = Path(shutil.copytree(scans, "scans"))
+    first = train(dataset_dir=folder)
+    written = (first / "model/models/model.pt").stat().st_mtime_ns
+    assert train(dataset_dir=folder, seed=1).name == "scans-switch-unet-2"
+    assert train(dataset_dir=folder, device=None, model_name="other") == first
+    with pytest.raises(api.UserError, match=r"other settings \(seed\)"):
+        train(dataset_dir=folder, seed=1, output_dir=first)
+    save(folder / "added.png", picture())
+    assert train(dataset_dir=folder).name == "scans-switch-unet-3"
+    with pytest.raises(api.UserError, match="other data"):
+        train(dataset_dir=folder, output_dir=first)
+    with pytest.raises(api.UserError, match="holds a training run"):
+        api.run("evaluation", dataset_dir=folder, model=first, output_dir=first)
+    assert (first / "model/models/model.pt").stat().st_mtime_ns == written
+
+
+def test_a_damaged_or_newer_checkpoint_is_named(train, cut_short):
+    cut_short(2, output_dir="run")
+    path = Path("run/checkpoint.pt")
+    torch.save(torch.load(path) | {"format_version": 99}, path)
+    with pytest.raises(api.UserError, match="format version 99"):
+        train(output_dir="run")
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(api.UserError, match=r"checkpoint\.pt is damaged"):
+        train(output_dir="run")
+
+
+def test_two_jobs_do_not_share_a_folder(train):
+    with exclusive_folder(Path("run")), pytest.raises(api.UserError, match="Another job"):
+        train(output_dir="run")
