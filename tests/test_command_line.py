@@ -82,8 +82,8 @@ def test_stock_monai_stops_before_any_work(word, status, text):
 
 
 def test_an_unpacked_copy_runs_all_three_workflows_with_paths_as_typed(scans, train):
-    shutil.copytree(BUNDLE, "copy")
-    Path("copy/__init__.py").write_text((BUNDLE / "__init__.py").read_text() + "\nprint('from the copy')\n")
+    shutil.copytree(BUNDLE, "unpacked")
+    Path("unpacked/__init__.py").write_text((BUNDLE / "__init__.py").read_text() + "\nprint('from the copy')\n")
     shutil.copytree(scans, "2024_01")
     steps = [
         ("training", "train", flags(output_dir="run#2", **TINY)),
@@ -95,7 +95,7 @@ def test_an_unpacked_copy_runs_all_three_workflows_with_paths_as_typed(scans, tr
             *STOCK_FORM,
             workflow,
             "--config_file",
-            f"copy/configs/{config}.yaml",
+            f"unpacked/configs/{config}.yaml",
             "--dataset_dir",
             "2024_01",
             *options,
