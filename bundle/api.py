@@ -17,6 +17,7 @@ from .scripts.errors import UserError
 from .scripts.files import BUNDLE_ROOT
 from .scripts.hardware import choose_device
 from .scripts.inference.predictor import Predictor
+from .scripts.networks.dino_segmenter import DinoSegmenter
 from .scripts.networks.unet import UNet
 from .scripts.registry.lookup import DEFAULT_NAME, default_model, find_model
 from .scripts.registry.pyfunc import PyfuncModel
@@ -26,7 +27,7 @@ from .scripts.workflows.arguments import config_paths
 from .scripts.workflows.options import find_workflow
 from .scripts.workflows.request import Request
 
-__all__ = ["LoadImageAsGreyd", "Predictor", "UNet", "UserError", "load_model", "run"]
+__all__ = ["DinoSegmenter", "LoadImageAsGreyd", "Predictor", "UNet", "UserError", "load_model", "run"]
 
 
 def load_model(

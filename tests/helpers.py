@@ -19,11 +19,23 @@ TINY = {
     "labeled_batch": 4,
     "unlabeled_batch": 4,
     "max_iters": 4,
+    "val_min_cases": 2,
     "device": "cpu",
     "tracking_uri": "none",
 }
+SMALL_ENCODER = {
+    f"network_def#{name}": value
+    for name, value in {"width": 16, "heads": 2, "depth": 4, "frozen_blocks": 1}.items()
+}
 SHORT_FORM = [str(Path(sys.executable).with_name("sonoswitch"))]
 STOCK_FORM = [sys.executable, "-m", "monai.bundle", "run"]
+
+
+def offline(recipe):
+    """The options that let any recipe train at once, with nothing to download."""
+    return {"recipe": recipe} | (
+        SMALL_ENCODER | {"initial_weights": None} if recipe in ("switch", "supervised") else {}
+    )
 
 
 def flags(**options):

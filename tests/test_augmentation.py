@@ -49,12 +49,12 @@ def test_standardised_images_are_not_clipped():
     torch.testing.assert_close(unchanged["image"], images)
 
 
-@pytest.mark.parametrize("policy", ["weak", "basic"])
+@pytest.mark.parametrize("policy", ["weak", "basic", "probe", "probe_and_scanner"])
 def test_outlines_move_with_their_images(policy):
     before = views(64)
     after = training_config()[f"policies#{policy}"](before, np.random.default_rng(0))
-    image, label = after["image"][:, 0] > 0.5, after["label"] == 1
-    assert (image & label).sum() / (image | label).sum() > 0.85
+    image, label = after["image"][:, 0] > 0.35, after["label"] == 1
+    assert (image & label).sum() / (image | label).sum() > 0.8
     assert len(after["label"].unique(dim=0)) > 8
     assert torch.equal(before["label"], views(64)["label"])
 

@@ -1,7 +1,6 @@
 """The configs do the wiring, and MONAI's own tools can use them."""
 
 import json
-import shutil
 from pathlib import Path
 
 import monai.bundle
@@ -16,7 +15,7 @@ from sonoswitch.scripts.workflows import stock, training
 from sonoswitch.scripts.workflows.arguments import parse_arguments
 from sonoswitch.scripts.workflows.options import WORKFLOWS
 from sonoswitch.scripts.workflows.request import Request
-from tests.helpers import BUNDLE, TINY, last_weights, read_json, read_png, same_tensors, training_config
+from tests.helpers import BUNDLE, TINY, last_weights, read_json, read_png, same_tensors
 
 CONFIGS = BUNDLE / "configs"
 INVERT = {"_target_": "ScaleIntensityRanged", "keys": "image", "a_min": 0, "a_max": 1, "b_min": 1, "b_max": 0}
@@ -80,14 +79,10 @@ def test_monais_required_properties_are_there(config, kind):
 @pytest.mark.parametrize("source", ["model", "bundle"])
 def test_monais_parser_alone_reproduces_inference(train, trained, new_scans, source):
     run = trained
-    if source == "bundle":  # Its literal ids are those of a model at the recipe's own size.
-        run = Path(shutil.copytree(trained, "at-256"))
-        metadata = read_json(run / "model/configs/metadata.json")
-        metadata["parts"] = {
-            id: training_config(image_size=[256, 256], num_classes=2).literal(id, keep=["@preprocessing"])
-            for id in metadata["parts"]
-        }
-        overlay(metadata, "at-256/model/configs/metadata.json")
+    if source == "bundle":  # Its literal ids are those of the default recipe.
+        run = train(
+            recipe="supervised", initial_weights=None, image_size=[224, 224], labeled_batch=1, max_iters=1
+        )
     output = api.run("inference", dataset_dir=new_scans, model=run)
     parser = ConfigParser()
     parser.read_config((run / "model" if source == "model" else BUNDLE) / "configs/inference.yaml")
@@ -204,3 +199,11 @@ def test_the_model_folder_runs_as_a_bundle(trained, new_scans):
 def test_preprocessing_that_would_give_a_wrong_model_is_refused(train, transform, message):
     with pytest.raises(api.UserError, match=message):
         train(**{"+preprocessing#transforms": [transform]})
+
+
+def test_the_manuals_overlay_trains(train):
+    page = (BUNDLE.parent / "docs/training.md").read_text(encoding="utf-8")
+    Path("mine.yaml").write_text(page.partition("```yaml")[2].partition("```")[0])
+    run = train(config_file="mine.yaml")
+    assert "NormalizeIntensityd" in (run / "model/configs/inference.yaml").read_text()
+    assert "loss_contrast" not in read_json(run / "curves.json")

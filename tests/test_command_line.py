@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from sonoswitch.scripts.workflows import launcher, request
+from sonoswitch.scripts.workflows.options import WORKFLOWS
 from tests.helpers import (
     BUNDLE,
     SHORT_FORM,
@@ -50,6 +51,7 @@ STOCK_TRAINING = [*STOCK_FORM, "training", "--config_file", BUNDLE / "configs/tr
         ("training --augmentations#labelled 1", "Did you mean augmentations#labeled"),
         ("training --config_file absent.yaml", "absent.yaml cannot be read"),
         ("training --tracking_uri ./mlruns", "must be `none`, a server"),
+        ("training --init_model x --network unet", "leave out --network"),
         ("inference", "no default model"),
         ("inference --model models:/sonoswitch", "must have the form"),
         ("inference --model models:/sonoswitch/1", "has no models:/sonoswitch/1"),
@@ -83,7 +85,9 @@ def test_stock_monai_stops_before_any_work(word, status, text):
 
 def test_an_unpacked_copy_runs_all_three_workflows_with_paths_as_typed(scans, train):
     shutil.copytree(BUNDLE, "unpacked")
-    Path("unpacked/__init__.py").write_text((BUNDLE / "__init__.py").read_text() + "\nprint('from the copy')\n")
+    Path("unpacked/__init__.py").write_text(
+        (BUNDLE / "__init__.py").read_text() + "\nprint('from the copy')\n"
+    )
     shutil.copytree(scans, "2024_01")
     steps = [
         ("training", "train", flags(output_dir="run#2", **TINY)),
@@ -124,3 +128,9 @@ def test_a_terminal_gets_a_progress_bar(scans):
     )
     shown = os.read(screen, 65536).decode()
     assert re.search(r"\r[█#]+ self-training 4/4, loss [\d.]+, val Dice [\d.]+, 00:00 left", shown)
+
+
+def test_the_reference_lists_every_option_and_no_other():
+    page = (BUNDLE.parent / "docs/reference.md").read_text(encoding="utf-8")
+    options = {name for workflow in WORKFLOWS.values() for name in workflow.options}
+    assert set(re.findall(r"`--(\w+)", page)) == options | {"config_file"}

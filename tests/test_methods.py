@@ -9,9 +9,17 @@ from monai.losses import DiceCELoss
 from sonoswitch.scripts.engine.optimizer import UpdateRunner
 from sonoswitch.scripts.workflows.config import read_config
 from sonoswitch.scripts.workflows.training import build_trainer
-from tests.helpers import BUNDLE, last_weights, make_trainer, read_json, same_tensors, training_config
+from tests.helpers import (
+    BUNDLE,
+    last_weights,
+    make_trainer,
+    offline,
+    read_json,
+    same_tensors,
+    training_config,
+)
 
-RECIPES = ["switch-unet", "supervised-unet", "cps", "dan"]
+RECIPES = [path.stem for path in sorted((BUNDLE / "configs/recipes").glob("*.yaml"))]
 NO_DROPOUT = {"network_def#dropout": [0] * 5}
 
 
@@ -31,13 +39,14 @@ def test_every_recipe_replaces_the_default_whole():
     ids = [set(read_config(path)) for path in (BUNDLE / "configs/recipes").glob("*.yaml")]
     whole = {"image_size", "steps", "labeled_batch", "unlabeled_batch", "learning_rate", "network_def"}
     whole |= {"optimizer", "schedule", "method", "method_handlers", "augmentations", "recipe"}
+    whole |= {"amp", "cpu_minutes", "initial_weights"}
     assert all(found >= whole or found == {"recipe"} for found in ids)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.parametrize("amp", [False, True])
 def test_every_recipe_trains_and_stores_a_model(train, recipe, amp):
-    run = train(recipe=recipe, amp=amp)
+    run = train(amp=amp, **offline(recipe))
     assert [step for step, _ in read_json(run / "curves.json")["loss"]] == [1, 2, 3, 4]
     assert read_json(run / "model/configs/metadata.json")["provenance"]["recipe"] == recipe
 
@@ -46,7 +55,7 @@ def test_every_recipe_trains_and_stores_a_model(train, recipe, amp):
 def test_a_step_never_reads_a_value_back_from_the_device(scans, recipe, monkeypatch):
     """Tensors on the meta device have no values, so anything that would wait for a GPU raises there."""
     config = training_config(
-        dataset_dir=scans, recipe=recipe, **{"optimizer": "$lambda p: torch.optim.Adam(p)"}
+        dataset_dir=scans, **offline(recipe), **{"optimizer": "$lambda p: torch.optim.Adam(p)"}
     )
     config.put("device", torch.device("meta"))
     trainer = build_trainer(config)

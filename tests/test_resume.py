@@ -17,6 +17,7 @@ from tests.helpers import (
     TINY,
     flags,
     last_weights,
+    offline,
     picture,
     read_json,
     read_rows,
@@ -50,11 +51,12 @@ def cut_short(train, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "at"), [("switch-unet", 1), ("switch-unet", 2), ("switch-unet", 5), ("cps", 3), ("dan", 3)]
+    ("recipe", "at"),
+    [("switch-unet", 1), ("switch-unet", 2), ("switch-unet", 5), ("switch", 6), ("cps", 3), ("dan", 3)],
 )
 def test_resuming_gives_identical_weights_and_curves(train, cut_short, caplog, recipe, at):
     caplog.set_level("INFO", "sonoswitch")
-    options = {"recipe": recipe, "max_iters": 8}
+    options = offline(recipe) | {"max_iters": 8}
     cut_short(at, **options)
     resumed, whole = train(**options), train(output_dir="whole", **options)
     assert f"Resuming at step {at} of 8" in caplog.text

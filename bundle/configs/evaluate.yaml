@@ -6,7 +6,7 @@ evaluation:
 bundle_root: .
 dataset_dir: null
 output_dir: null
-device: null
+device: {_target_: sonoswitch.scripts.hardware.choose_device}
 seed: 0
 tracking_uri: null
 model_name: null

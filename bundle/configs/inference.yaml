@@ -6,15 +6,15 @@ inference:
 bundle_root: .
 dataset_dir: null
 output_dir: null
-device: null
+device: {_target_: sonoswitch.scripts.hardware.choose_device}
 seed: 0
 tracking_uri: null
 model_name: null
 model: null
 
-# The parts of a two-class switch-unet model. The chosen model's own replace them, before any overlay.
+# The parts of a two-class model of the default recipe. The chosen model's own replace them, before any overlay.
 network_def:
-  _target_: sonoswitch.api.UNet
+  _target_: sonoswitch.api.DinoSegmenter
   num_classes: 2
 preprocessing:
   _target_: Compose
@@ -23,7 +23,7 @@ preprocessing:
       keys: image
     - _target_: Resized
       keys: [image, label]
-      spatial_size: [256, 256]
+      spatial_size: [224, 224]
       mode: [bilinear, nearest-exact]
       anti_aliasing: [true, false]
       allow_missing_keys: true

@@ -6,74 +6,112 @@ training:
 bundle_root: .
 dataset_dir: null
 output_dir: null
-device: null
+device: {_target_: sonoswitch.scripts.hardware.choose_device}
 seed: 0
 tracking_uri: null
 model_name: null
+recipe: null
 network: null
+init_model: null
+weights_dir: null
 max_iters: null
 minutes: null
 labeled_ratio: null
-amp: false
 val_interval: 200
+val_min_cases: 10
 checkpoint_seconds: 60
 num_classes: "$@train#dataset.num_classes"
 
-# The default recipe: Switch under its paper's protocol. A file in recipes/ replaces these ids.
-recipe: switch-unet
-image_size: [256, 256]
-steps: 40000
-labeled_batch: 8
-unlabeled_batch: 8
-learning_rate: 0.05
+# The default recipe, `switch`. A file in recipes/ replaces these ids.
+image_size: [224, 224]
+steps: 10000
+cpu_minutes: 30
+amp:
+  _target_: sonoswitch.scripts.hardware.has_fast_bfloat16
+  device: "@device"
+labeled_batch: 4
+unlabeled_batch: 4
+learning_rate: 1.0e-3
 network_def:
-  _target_: sonoswitch.api.UNet
+  _target_: sonoswitch.api.DinoSegmenter
   num_classes: "@num_classes"
+  width: 384
+  heads: 6
+  depth: 12
+  frozen_blocks: 4
+  encoder_rate: 0.05
+  layer_decay: 0.85
+initial_weights:
+  _target_: sonoswitch.scripts.networks.pretrained.PretrainedDinov2
+  repository: facebook/dinov2-small
+  revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+  folder: "@weights_dir"
 optimizer:
-  _target_: torch.optim.SGD
+  _target_: torch.optim.AdamW
   _mode_: callable
   lr: "@learning_rate"
-  momentum: 0.9
-  weight_decay: 1.0e-4
+  weight_decay: 0.01
   fused: true
 schedule:
-  _target_: sonoswitch.scripts.ops.schedules.cosine_decay
+  _target_: sonoswitch.scripts.ops.schedules.warm_cosine
   _mode_: callable
 method:
-  _target_: sonoswitch.scripts.methods.switch.Switch
+  _target_: sonoswitch.scripts.methods.lean_switch.LeanSwitch
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"
-  projector:
-    _target_: sonoswitch.scripts.networks.projector.Projector
-    num_classes: "@num_classes"
-  pretraining_share: 0.25
-  pseudo_weight: 0.5
-  contrast_weight: 0.1
-  consistency_weight: 0.1
-  temperature: 0.07
+  max_grad_norm: 1.0
+  pretraining_share: 0.45
 method_handlers:
   pseudo_labels:
     _target_: sonoswitch.scripts.handlers.pseudo_labels.PseudoLabelHandler
-    largest_region: true
+    largest_region:
+      _target_: sonoswitch.scripts.data.habits.one_region_is_the_rule
+      labels: "$@train#dataset.labels"
+    allow_empty:
+      _target_: sonoswitch.scripts.data.habits.has_empty_outline
+      labels: "$@train#dataset.labels"
+  strong_view:
+    _target_: sonoswitch.scripts.handlers.strong_view.StrongViewHandler
+    augmentation: "@policies#probe_and_scanner"
   mss:
     _target_: sonoswitch.scripts.handlers.mss.MSSHandler
-    coarse_patches: 2
-    coarse_side: 0.5
-    fine_patches: 2
-    fine_side: 0.125
+    probability: 0.25
   fds:
     _target_: sonoswitch.scripts.handlers.fds.FDSHandler
     ratio: 0.0175
   ema:
     _target_: sonoswitch.scripts.handlers.ema.EMAHandler
     decay: 0.99
+    warm_up: 8
+    buffers: true
+    each_stage: false
 augmentations:
-  labeled: "@policies#weak_or_strong"
-  unlabeled: "@policies#weak"
+  labeled: "@policies#probe"
+  unlabeled: "@policies#mirror"
 
 # Augmentation policies for recipes to choose from.
 policies:
+  mirror:
+    _target_: sonoswitch.scripts.transforms.policies.OneOf
+    operations:
+      - _target_: sonoswitch.scripts.transforms.policies.Identity
+      - {_target_: sonoswitch.scripts.transforms.geometry.Flip, direction: horizontal}
+  probe:  # The same lesion under another hand
+    _target_: sonoswitch.scripts.transforms.policies.Chain
+    operations:
+      - "@policies#mirror"
+      - _target_: sonoswitch.scripts.transforms.geometry.Reframe
+      - {_target_: sonoswitch.scripts.transforms.intensity.Gamma, between: [0.7, 1.4]}
+      - {_target_: sonoswitch.scripts.transforms.intensity.Brightness, between: [0.8, 1.2]}
+      - {_target_: sonoswitch.scripts.transforms.intensity.Noise, between: [0, 0.03]}
+  probe_and_scanner:  # ...and with other gain by depth, sharpness and speckle
+    _target_: sonoswitch.scripts.transforms.policies.Chain
+    operations:
+      - "@policies#probe"
+      - {_target_: sonoswitch.scripts.transforms.intensity.GainField, cells: [4, 3], between: [0, 0.3]}
+      - {_target_: sonoswitch.scripts.transforms.intensity.Sharpness, between: [0, 2]}
+      - {_target_: sonoswitch.scripts.transforms.intensity.GainField, cells: [112, 70], between: [0, 0.2]}
   weak:  # Switch, Table I
     _target_: sonoswitch.scripts.transforms.policies.SomeOf
     operations:
@@ -140,9 +178,12 @@ split:
   folder: "@folder"
   seed: "@seed"
   labeled_ratio: "@labeled_ratio"
+  earlier: "@earlier_roles"
+earlier_roles: null  # Set by --init_model.
 budget:
   _target_: sonoswitch.scripts.engine.budget.Budget
   steps: "@steps"
+  cpu_minutes: "@cpu_minutes"
   max_iters: "@max_iters"
   minutes: "@minutes"
 predictor:
@@ -173,6 +214,7 @@ train:
       predictor: "@predictor"
       samples: "$@train#dataset.validation"
       interval: "@val_interval"
+      min_cases: "@val_min_cases"
     - _target_: sonoswitch.scripts.handlers.progress.ProgressHandler
     - _target_: sonoswitch.scripts.handlers.tracking.TrackingHandler
       tracker: "@tracker"

@@ -21,6 +21,13 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     return torch.device(name)
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Say whether this is a CPU with bfloat16 instructions. On CUDA, bfloat16 has not been tried."""
+    return device.type == "cpu" and any(
+        torch.cpu.get_capabilities().get(name) for name in ("amx_bf16", "avx512_bf16")
+    )
+
+
 def upload(values: npt.ArrayLike | torch.Tensor, device: torch.device) -> torch.Tensor:
     """Copy host values to a device without waiting for the work already queued there."""
     tensor = torch.as_tensor(values)

@@ -2,3 +2,4 @@
 network_def:
   _target_: sonoswitch.api.UNet
   num_classes: "@num_classes"
+initial_weights: null

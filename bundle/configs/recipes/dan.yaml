@@ -2,12 +2,15 @@
 recipe: dan
 image_size: [256, 256]
 steps: 30000
+cpu_minutes: null
+amp: false
 labeled_batch: 12
 unlabeled_batch: 12
 learning_rate: 0.01
 network_def:
   _target_: sonoswitch.api.UNet
   num_classes: "@num_classes"
+initial_weights: null
 optimizer:
   _target_: torch.optim.SGD
   _mode_: callable

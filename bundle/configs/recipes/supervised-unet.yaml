@@ -2,12 +2,15 @@
 recipe: supervised-unet
 image_size: [256, 256]
 steps: 30000
+cpu_minutes: null
+amp: false
 labeled_batch: 16
 unlabeled_batch: 0
 learning_rate: 0.05
 network_def:
   _target_: sonoswitch.api.UNet
   num_classes: "@num_classes"
+initial_weights: null
 optimizer:
   _target_: torch.optim.SGD
   _mode_: callable

@@ -3,8 +3,10 @@
 import logging
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 from .. import randomness
@@ -15,6 +17,7 @@ from .listed import listed_sides
 
 logger = logging.getLogger(__name__)
 
+ROLES = ("train", "hidden", "val", "test")
 _HELD_OUT_SHARE = 0.1
 
 
@@ -54,14 +57,22 @@ class Split:
         return [case for case in self.cases if case.role == role]
 
 
-def split_folder(folder: Folder, *, seed: int, labeled_ratio: float | None = None) -> Split:
-    """Split by the folder's lists or, without any, hold out two seeded tenths of the outlined images."""
+def split_folder(
+    folder: Folder, *, seed: int, labeled_ratio: float | None = None, earlier: Mapping[str, str] | None = None
+) -> Split:
+    """Split by the folder's lists or, without any, hold out two seeded tenths of the outlined images.
+
+    `earlier` gives, by fingerprint, the roles that images had for the model that this run starts from.
+    An image that it trained on is never held out, and without lists each image keeps its side.
+    """
+    earlier_sides = {image: role.replace("hidden", "train") for image, role in (earlier or {}).items()}
     sides = listed_sides(folder)
     cases = gather_cases(folder, sides)
     if sides is None:
-        cases = _draw_sides(cases, seed)
+        cases = _draw_sides(cases, seed, earlier_sides)
     else:
         _refuse_shared_copies(cases)
+        _refuse_known_images(cases, earlier_sides)
     if labeled_ratio is not None:
         cases = _hide_outlines(cases, labeled_ratio)
     split = Split(root=folder.root, cases=tuple(fingerprint_masks(folder.root, case) for case in cases))
@@ -102,20 +113,31 @@ def _groups(cases: list[Case]) -> list[list[Case]]:
     return list(groups.values())
 
 
-def _draw_sides(cases: list[Case], seed: int) -> list[Case]:
+def _draw_sides(cases: list[Case], seed: int, earlier: Mapping[str, str]) -> list[Case]:
     """Assign sides by group, and put outlined groups first, in seeded order."""
     outlined: list[list[Case]] = []
     others: list[list[Case]] = []
     for group in _groups(cases):
         (outlined if any(case.masks for case in group) else others).append(group)
-    groups = [
-        outlined[index] for index in randomness.stream(seed, "split").permutation(len(outlined))
-    ] + others
-    held_out = round(_HELD_OUT_SHARE * len(outlined))
-    sides = dict(enumerate(["test"] * held_out + ["val"] * held_out))
+    outlined = [outlined[index] for index in randomness.stream(seed, "split").permutation(len(outlined))]
+    sides, images = dict(earlier), [group[0].fingerprint for group in outlined]
+    free = (image for image in images if image not in earlier)
+    for side in ("test", "val"):
+        lacking = round(_HELD_OUT_SHARE * len(images)) - sum(earlier.get(image) == side for image in images)
+        sides |= dict.fromkeys(islice(free, max(0, lacking)), side)
     return [
-        replace(case, side=sides.get(index, "train")) for index, group in enumerate(groups) for case in group
+        replace(case, side=sides.get(case.fingerprint, "train"))
+        for group in outlined + others
+        for case in group
     ]
+
+
+def _refuse_known_images(cases: list[Case], earlier: Mapping[str, str]) -> None:
+    known = [case.name for case in cases if case.side != "train" and earlier.get(case.fingerprint) == "train"]
+    if known:
+        raise UserError(
+            f"--init_model trained on these held-out images. Move them to train.txt:{bullets(known)}"
+        )
 
 
 def _refuse_shared_copies(cases: list[Case]) -> None:

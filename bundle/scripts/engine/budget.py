@@ -18,9 +18,13 @@ _MAX_STEPS = 10**8
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """The length of a run: `max_iters` or `minutes` if the user gave one, else the recipe's `steps`."""
+    """The length of a run: `max_iters` or `minutes` if the user gave one, else the recipe's `steps`.
+
+    On a CPU, a recipe's `cpu_minutes` shortens its own `steps` to those that fit.
+    """
 
     steps: int
+    cpu_minutes: float | None = None
     max_iters: int | None = None
     minutes: float | None = None
 
@@ -36,6 +40,8 @@ class Budget:
             return self.max_iters
         if trainer.epoch_budget is not None:
             return math.ceil(trainer.epoch_budget * trainer.batches.steps_per_epoch)
+        if self.cpu_minutes is not None and trainer.state.device.type == "cpu":
+            return min(self.steps, _steps_within(60 * self.cpu_minutes, trainer))
         return self.steps
 
 

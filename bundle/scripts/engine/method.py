@@ -44,6 +44,7 @@ class Update:
     modules: Sequence[nn.Module]
     optimizer: OptimizerFactory
     schedule: Schedule
+    max_grad_norm: float | None = None
 
 
 class Method(nn.Module):
@@ -56,15 +57,24 @@ class Method(nn.Module):
         network: The segmenter.
         optimizer: Builds an optimiser from parameter groups.
         schedule: The factor on the learning rate, from the share of the stage that is done.
+        max_grad_norm: Gradients longer than this are shortened to it.
     """
 
     stages: Sequence[Stage] = (Stage(name="training"),)
 
-    def __init__(self, *, network: nn.Module, optimizer: OptimizerFactory, schedule: Schedule) -> None:
+    def __init__(
+        self,
+        *,
+        network: nn.Module,
+        optimizer: OptimizerFactory,
+        schedule: Schedule,
+        max_grad_norm: float | None = None,
+    ) -> None:
         super().__init__()
         self.network = network
         self.optimizer = optimizer
         self.schedule = schedule
+        self.max_grad_norm = max_grad_norm
 
     def losses(self, batch: Batch) -> Losses:
         """Compute the losses of one step."""
@@ -72,7 +82,17 @@ class Method(nn.Module):
 
     def updates(self) -> list[Update]:
         """List the optimiser steps of one training step, in order."""
-        return [Update(losses=self.losses, modules=[self], optimizer=self.optimizer, schedule=self.schedule)]
+        return [self.main_update(self)]
+
+    def main_update(self, *modules: nn.Module) -> Update:
+        """Return the update in which `losses` trains these modules with the recipe's optimiser."""
+        return Update(
+            losses=self.losses,
+            modules=modules,
+            optimizer=self.optimizer,
+            schedule=self.schedule,
+            max_grad_norm=self.max_grad_norm,
+        )
 
     def candidates(self) -> dict[str, nn.Module]:
         """Name the networks that validation may choose from. Without validation, the first is kept."""

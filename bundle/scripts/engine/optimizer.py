@@ -1,11 +1,12 @@
 """Carrying out one of a method's updates."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
+from torch import nn
 
 from .method import Batch, Update
 
@@ -16,8 +17,9 @@ class UpdateRunner:
     def __init__(self, update: Update, device: torch.device) -> None:
         self._update = update
         self._parameters = [p for module in update.modules for p in module.parameters() if p.requires_grad]
-        self._optimizer = update.optimizer(self._parameters)
-        self._full_rates = [group["lr"] for group in self._optimizer.param_groups]
+        by_scale = _by_rate_scale(update.modules, self._parameters)
+        self._optimizer = update.optimizer([{"params": group} for group in by_scale.values()])
+        self._full_rates = [scale * self._optimizer.defaults["lr"] for scale in by_scale]
         for group in self._optimizer.param_groups:
             # A replayed CUDA graph sees a new rate only if it lives in a device tensor.
             group["lr"] = torch.tensor(group["lr"], device=device)
@@ -41,6 +43,8 @@ class UpdateRunner:
             torch.stack(list(losses.values())).sum().backward(inputs=self._parameters)
             for name, loss in losses.items():
                 totals[name] += loss.detach()
+        if self._update.max_grad_norm is not None:
+            nn.utils.clip_grad_norm_(self._parameters, self._update.max_grad_norm)
         self._optimizer.step()
         self._optimizer.zero_grad()
         return totals
@@ -51,3 +55,19 @@ class UpdateRunner:
 
     def load_state_dict(self, state: dict[int, Any]) -> None:
         self._optimizer.load_state_dict({**self._optimizer.state_dict(), "state": state})
+
+
+def _by_rate_scale(
+    modules: Sequence[nn.Module], parameters: list[nn.Parameter]
+) -> dict[float, list[nn.Parameter]]:
+    """Group parameters by their share of the learning rate, which a network may give in `rate_scales`."""
+    scales = {
+        parameter: scale
+        for network in nn.ModuleList(modules).modules()
+        for module, scale in getattr(network, "rate_scales", list)()
+        for parameter in module.parameters()
+    }
+    groups = defaultdict(list)
+    for parameter in parameters:
+        groups[scales.get(parameter, 1.0)].append(parameter)
+    return groups

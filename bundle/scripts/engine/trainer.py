@@ -44,6 +44,7 @@ class MethodTrainer(Trainer):
         amp: Compute the networks in bfloat16.
 
     Attributes:
+        step: The number of the step under way, from 0.
         resources: Handlers enter their contexts here; these close however the run ends.
     """
 
@@ -72,7 +73,7 @@ class MethodTrainer(Trainer):
         self.resources = ExitStack()
         self.span: Span | None = None
         self._updates: list[UpdateRunner] = []
-        self._step = 0
+        self.step = 0
         self._unlogged_seconds: list[float] = []
         self.handlers = [handler for handler in (method_handlers or {}).values() if handler is not None]
         self.handlers += train_handlers
@@ -92,7 +93,7 @@ class MethodTrainer(Trainer):
 
     def rng(self, purpose: str) -> np.random.Generator:
         """Return the current step's generator for one purpose."""
-        return randomness.stream(self.seed, purpose, self._step, self.state.rank)
+        return randomness.stream(self.seed, purpose, self.step, self.state.rank)
 
     def autocast(self) -> torch.autocast:
         """Return the context in which networks run."""
@@ -100,7 +101,7 @@ class MethodTrainer(Trainer):
 
     def take_step(self, step: int) -> dict[str, torch.Tensor]:
         """Load a step's batch and run its handlers and updates. The losses stay on the device."""
-        self._step = step
+        self.step = step
         torch.manual_seed(self.rng("torch").integers(2**63))
         span = self.plan.span_at(step)
         if span is not self.span:

@@ -46,8 +46,8 @@ def score_mask(predicted: np.ndarray, truth: np.ndarray) -> Score:
 
 
 def mean_dice(predicted: np.ndarray, truth: np.ndarray) -> float:
-    """Return only the Dice of `score_mask`, for a truth that is not empty."""
-    return statistics.fmean(_dice(*pair) for pair in _by_class(predicted, truth))
+    """Return only the Dice of `score_mask`. An empty truth gives 1 if nothing is marked, and else 0."""
+    return statistics.fmean([_dice(*pair) for pair in _by_class(predicted, truth)] or [1])
 
 
 def _by_class(predicted: np.ndarray, truth: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

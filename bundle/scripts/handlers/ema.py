@@ -10,27 +10,44 @@ from ..engine.trainer import MethodTrainer
 class EMAHandler:
     """Updates the method's `teacher` from its `network` after each step (Switch, Eq. 1).
 
-    The teacher starts each stage as a copy. Only parameters are averaged: it runs in train mode, so
-    its buffers are its own. Ignite's handler of this name would alias the student's.
+    The teacher starts as a copy. Ignite's handler of this name would alias the student's buffers.
 
     Args:
         decay: The share of itself that the teacher keeps per step.
+        warm_up: Above 0, the decay at step t is at most t / (t + warm_up), so that the first weights fade.
+        buffers: Average batch statistics too, as a teacher in eval mode needs.
+        each_stage: Start from a copy again at every stage.
     """
 
-    def __init__(self, *, decay: float = 0.99) -> None:
+    def __init__(
+        self, *, decay: float = 0.99, warm_up: float = 0, buffers: bool = False, each_stage: bool = True
+    ) -> None:
         if not 0 <= decay <= 1:
             raise ValueError(f"decay must lie between 0 and 1, not {decay}")
-        self.decay = decay
+        self.decay, self.warm_up, self.buffers, self.each_stage = decay, warm_up, buffers, each_stage
 
     def attach(self, engine: MethodTrainer) -> None:
         self._student, self._teacher = engine.method.network, engine.method.get_submodule("teacher")
+        pairs = zip(self._teacher.parameters(), self._student.parameters(), strict=True)
+        self._pairs: list[tuple[torch.Tensor, torch.Tensor]] = [
+            pair for pair in pairs if pair[1].requires_grad
+        ]
+        if self.buffers:
+            buffers = zip(self._teacher.buffers(), self._student.buffers(), strict=True)
+            self._pairs += [pair for pair in buffers if pair[1].is_floating_point()]
         engine.add_event_handler(StepEvents.STAGE_STARTED, self._copy)
+        engine.add_event_handler(StepEvents.BATCH_READY, self._set_weight)
         engine.add_event_handler(IterationEvents.MODEL_COMPLETED, self._average)
 
-    def _copy(self) -> None:
-        self._teacher.load_state_dict(self._student.state_dict())
+    def _copy(self, engine: MethodTrainer) -> None:
+        if self.each_stage or engine.step == 0:
+            self._teacher.load_state_dict(self._student.state_dict())
+
+    def _set_weight(self, engine: MethodTrainer) -> None:
+        decay = min(self.decay, engine.step / (engine.step + self.warm_up)) if self.warm_up else self.decay
+        engine.state.batch["ema_weight"] = torch.full((), 1 - decay, device=engine.state.device)
 
     @torch.no_grad()
-    def _average(self) -> None:
-        average = torch.optim.swa_utils.get_ema_multi_avg_fn(self.decay)
-        average(list(self._teacher.parameters()), list(self._student.parameters()), None)
+    def _average(self, engine: MethodTrainer) -> None:
+        for average, current in self._pairs:
+            average.lerp_(current, engine.state.batch["ema_weight"])

@@ -1,10 +1,13 @@
 """Has the teacher label the unlabelled images of each step."""
 
+from contextlib import nullcontext
+
 import torch
 
 from ..engine.events import StepEvents
 from ..engine.trainer import MethodTrainer
-from ..ops.losses import hard_labels
+from ..networks.modes import evaluating
+from ..ops.losses import UNKNOWN, hard_labels
 from ..ops.regions import keep_largest_regions
 
 
@@ -13,13 +16,18 @@ class PseudoLabelHandler:
 
     Args:
         largest_region: Keep only the largest region of each class.
-        parts: Label the batch in this many parts. The teacher is in train mode, so each part has
-            batch statistics of its own.
+        allow_empty: Believe the teacher when it finds nothing. Otherwise such an image's pixels are
+            `UNKNOWN`, which only `imagewise_dice_and_entropy` accepts.
+        train_mode_parts: Run the teacher in train mode on this many parts of the batch, each with
+            batch statistics of its own. With 0, it runs once in eval mode.
     """
 
-    def __init__(self, *, largest_region: bool = True, parts: int = 2) -> None:
+    def __init__(
+        self, *, largest_region: bool = True, allow_empty: bool = True, train_mode_parts: int = 0
+    ) -> None:
         self.largest_region = largest_region
-        self.parts = parts
+        self.allow_empty = allow_empty
+        self.train_mode_parts = train_mode_parts
 
     def attach(self, engine: MethodTrainer) -> None:
         engine.add_event_handler(StepEvents.BATCH_READY, self)
@@ -27,10 +35,15 @@ class PseudoLabelHandler:
     @torch.no_grad()
     def __call__(self, engine: MethodTrainer) -> None:
         batch, teacher = engine.state.batch, engine.method.get_submodule("teacher")
-        if "unlabeled" in batch:
-            with engine.autocast():
-                logits = torch.cat([teacher(part) for part in batch["unlabeled"].chunk(self.parts)])
-            labels = hard_labels(logits)
-            batch["pseudo_label"] = (
-                keep_largest_regions(labels, logits.shape[1]) if self.largest_region else labels
+        if "unlabeled" not in batch:
+            return
+        with engine.autocast(), nullcontext() if self.train_mode_parts else evaluating(teacher):
+            logits = torch.cat(
+                [teacher(part) for part in batch["unlabeled"].chunk(self.train_mode_parts or 1)]
             )
+        labels = hard_labels(logits)
+        if self.largest_region:
+            labels = keep_largest_regions(labels, logits.shape[1])
+        if not self.allow_empty:
+            labels = torch.where(labels.amax((1, 2), keepdim=True) > 0, labels, UNKNOWN)
+        batch["pseudo_label"] = labels

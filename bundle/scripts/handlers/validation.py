@@ -22,19 +22,25 @@ class BestWeightsHandler:
     """Validates every candidate network on the sources' own grids, and remembers the best mean Dice.
 
     It also validates at the end of each stage, and restores the best weights for a stage that asks
-    for them. Without validation lesions it does nothing, and the last weights count as the best.
+    for them. An image without a lesion scores 1 if nothing is marked, and else 0.
 
     Args:
         predictor: The path from a preprocessed image to its mask.
         samples: The validation cases.
         interval: Steps between validations. A short run validates more often, about ten times in all.
+        min_cases: With fewer distinct validation images, the best score is mostly luck, so the latest
+            weights count as the best.
     """
 
-    def __init__(self, *, predictor: Predictor, samples: Sequence[Sample], interval: int = 200) -> None:
+    def __init__(
+        self, *, predictor: Predictor, samples: Sequence[Sample], interval: int = 200, min_cases: int = 10
+    ) -> None:
         if interval < 1:
             raise ValueError(f"val_interval must be 1 or more, not {interval}")
         self.predictor = predictor
-        self.samples = [sample for sample in samples if sample.truth.any()]
+        self.samples = samples
+        has_lesion = any(sample.truth.any() for sample in samples)
+        self.chooses = has_lesion and len({sample.case.fingerprint for sample in samples}) >= min_cases
         self.interval = interval
         self.best: dict[str, Any] = {}
 
@@ -67,7 +73,7 @@ class BestWeightsHandler:
         scores = {name: self._score(network) for name, network in networks.items()}
         name = max(scores, key=scores.__getitem__)
         engine.curves.add(step, {"val_dice": scores[name]})
-        if scores[name] >= self.best.get("dice", 0):
+        if not self.chooses or scores[name] >= self.best.get("dice", 0):
             weights = copy.deepcopy(networks[name].state_dict())
             self.best = {"dice": scores[name], "step": step, "network": name, "weights": weights}
 

@@ -37,9 +37,7 @@ class DeepAdversarialNetwork(Method):
 
     def updates(self) -> list[Update]:
         return [
-            Update(
-                losses=self.losses, modules=[self.network], optimizer=self.optimizer, schedule=self.schedule
-            ),
+            self.main_update(self.network),
             Update(
                 losses=self.discriminator_losses,
                 modules=[self.discriminator],

@@ -2,6 +2,9 @@
 
 import torch
 
+UNKNOWN = -1
+"""The class number of a pixel that has no label."""
+
 
 def dice_and_entropy(
     logits: torch.Tensor,
@@ -38,6 +41,21 @@ def dice_and_entropy(
     dice = 1 - (2 * total(p * truth) + epsilon) / (total(p * p if squared else p) + area + epsilon)
     entropy = -total(log_p * truth).sum(-1) / area.sum(-1).clamp(min=1)
     return (dice.mean(-1) + entropy) / 2
+
+
+def imagewise_dice_and_entropy(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    """Return each image's foreground Dice loss plus its cross-entropy, leaving out `UNKNOWN` pixels.
+
+    A small lesion weighs as much as a large one, as in the scores. Dice is smoothed by one pixel, so an
+    image without a lesion costs nothing only when nothing is marked.
+    """
+    log_p = widened(logits).contiguous().log_softmax(1).flatten(2)
+    classes = torch.arange(log_p.shape[1], device=target.device)[:, None]
+    numbers = target.flatten(1)[:, None]
+    truth = (numbers == classes).to(log_p.dtype)
+    p, g = log_p[:, 1:].exp() * (numbers != UNKNOWN), truth[:, 1:]
+    dice = 1 - (2 * (p * g).sum(-1) + 1) / (p.sum(-1) + g.sum(-1) + 1)
+    return dice.mean(1) - (log_p * truth).sum(1).mean(1)
 
 
 def widened(values: torch.Tensor) -> torch.Tensor:

@@ -17,6 +17,11 @@ def cosine_decay(progress: float) -> float:
     return (1 + math.cos(math.pi * progress)) / 2
 
 
+def warm_cosine(progress: float, *, warm_up: float = 0.03) -> float:
+    """Rise from a tenth to 1 over the first share `warm_up`, under a cosine decay."""
+    return min(0.1 + 0.9 * progress / warm_up, cosine_decay(progress))
+
+
 def polynomial_decay(progress: float, *, power: float = 0.9) -> float:
     """Fall from 1 to 0 almost linearly."""
     return math.pow(1 - progress, power)

@@ -16,6 +16,7 @@ import yaml
 from monai.bundle import ConfigParser
 from torch import nn
 
+from ..data.split import ROLES
 from ..errors import UserError, root_cause
 from ..evaluation.summary import headline
 from ..files import BUNDLE_ROOT, atomic_write, check_format, write_json, write_text
@@ -114,6 +115,12 @@ class StoredModel:
     def provenance(self) -> dict[str, Any]:
         """The recipe, budget, counts and scores, and the fingerprints of the images by their role."""
         return self.metadata["provenance"]
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The closest part that each image, by its fingerprint, played in making this model."""
+        fingerprints = self.provenance["fingerprints"]
+        return {fingerprint: role for role in reversed(ROLES) for fingerprint in fingerprints[role]}
 
     def write(self, folder: Path) -> None:
         """Write the model folder. The metadata goes last, so that its presence means a whole model."""

@@ -32,6 +32,28 @@ class ResizeAndCrop:
         return warp(views, window[..., None] * np.eye(2), shifts)
 
 
+class Reframe:
+    """Zooms, stretches, tilts and shifts each image, as another hand on the probe would.
+
+    Args:
+        zoom: The largest factor, in or out.
+        stretch: The largest factor between the zoom of the two axes.
+        degrees: The largest tilt.
+        shift: The largest shift, as a share of the side.
+    """
+
+    def __init__(
+        self, *, zoom: float = 1.4, stretch: float = 1.35, degrees: float = 15, shift: float = 0.1
+    ) -> None:
+        self.limits = np.array([np.log(zoom), np.log(stretch) / 2, np.radians(degrees), 2 * shift, 2 * shift])
+
+    def __call__(self, views: Views, rng: np.random.Generator) -> Views:
+        draws = rng.uniform(-self.limits, self.limits, size=(len(views["image"]), len(self.limits)))
+        zoom, stretch, angle = draws[:, :3].T
+        scales = np.exp(np.stack([zoom + stretch, zoom - stretch], axis=-1))
+        return warp(views, rotations(angle, views["image"].shape) * scales[:, None], draws[:, 3:])
+
+
 class Rotate:
     """Turns each image by a whole number of degrees in [-limit, limit), with nearest sampling."""
 

@@ -1,4 +1,4 @@
-"""Augmentations that change brightness and leave the outline alone (Qu et al. 2026, Table I)."""
+"""Augmentations of brightness alone: Switch's Table I, and ultrasound's own."""
 
 from collections.abc import Sequence
 
@@ -102,3 +102,40 @@ class Solarize(IntensityChange):
 
     def change(self, images: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
         return torch.where((255 * images).round() >= amounts.floor(), 1 - images, images)
+
+
+class Gamma(IntensityChange):
+    """Raises the image to the power of the amount, as another dynamic range setting would."""
+
+    def change(self, images: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
+        return images**amounts
+
+
+class Noise(IntensityChange):
+    """Adds white noise with the amount as its standard deviation."""
+
+    between = (0, 0.03)
+
+    def change(self, images: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
+        return images + amounts * torch.randn_like(images)
+
+
+class GainField(IntensityChange):
+    """Multiplies the image by a smooth random field, whose logarithm has about the amount as its spread.
+
+    Args:
+        cells: The field's rows and columns. A few imitate gain by depth and shadows; many, speckle.
+        between: The range of the amount.
+    """
+
+    between = (0, 0.2)
+
+    def __init__(self, *, cells: Sequence[int], between: Sequence[float] | None = None) -> None:
+        super().__init__(between=between)
+        self.cells = cells
+
+    def change(self, images: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
+        field = amounts * torch.randn(len(images), 1, *self.cells, device=images.device)
+        return (
+            images * F.interpolate(field, size=images.shape[-2:], mode="bilinear", align_corners=True).exp()
+        )

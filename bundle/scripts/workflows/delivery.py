@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ... import __version__
+from ..data.split import ROLES
 from ..data.training_set import TrainingSet, describe_counts
 from ..engine.trainer import MethodTrainer
 from ..errors import UserError
@@ -82,9 +83,10 @@ def publish(run: Run, tracker: Tracker) -> None:
 
 
 def _provenance(config: Config, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
-    roles = ("train", "hidden", "val", "test")
+    seen = {(case.fingerprint, case.role) for case in run.cases} | (config["earlier_roles"] or {}).items()
     return {
         "sonoswitch_version": __version__,
+        "run_key": run.key,
         "recipe": config["recipe"],
         "synthetic": config["folder"].synthetic,
         "seed": config["seed"],
@@ -92,21 +94,15 @@ def _provenance(config: Config, run: Run, best: Mapping[str, Any]) -> dict[str, 
         "counts": config["train#dataset"].counts(),
         "selected_step": best.get("step", run.steps),
         "val_dice": best.get("dice"),
-        "fingerprints": {
-            role: sorted({c.fingerprint for c in run.cases if c.role == role}) for role in roles
-        },
+        "fingerprints": {role: sorted(image for image, its in seen if its == role) for role in ROLES},
     }
 
 
 def _facts(provenance: Mapping[str, Any]) -> dict[str, str]:
     dice = provenance["val_dice"]
-    reason = (
-        "the last, with no lesion to validate on"
-        if dice is None
-        else f"the best, with validation Dice {dice:.3f}"
-    )
+    validation = "not validated" if dice is None else f"with validation Dice {dice:.3f}"
     return {
         "Recipe": f"{provenance['recipe']}, {provenance['steps']} steps",
         "Images": describe_counts(provenance["counts"]),
-        "Weights": f"Those of step {provenance['selected_step']}: {reason}",
+        "Weights": f"Those of step {provenance['selected_step']}, {validation}",
     }

@@ -34,8 +34,7 @@ def run(request: Request) -> Path:
     """Write `metrics.json`, `cases.csv` and the report."""
     config, found = load_with_model(request)
     output_dir, folder, split = results_folder(config, "evaluation"), config["dataset"], config["split"]
-    fingerprints = found.model.provenance["fingerprints"]
-    seen_as = {print_: role for role in ("test", "val", "hidden", "train") for print_ in fingerprints[role]}
+    seen_as = found.model.roles
     cases = _select(folder, split, seen_as)
     reuse_freed_memory()
     with exclusive_folder(output_dir):

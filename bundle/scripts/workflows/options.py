@@ -80,8 +80,16 @@ _COMMON = (
     ),
 )
 _TRAINING = (
-    Option("recipe", *_TEXT, "A name from configs/recipes/, or a file like those. Default: switch-unet."),
+    Option("recipe", *_TEXT, "A name from configs/recipes/, or a file like those. Default: switch."),
     Option("network", *_TEXT, "Replaces the recipe's backbone: a name from configs/networks/."),
+    Option(
+        "init_model", *_TEXT, "Start from this earlier model: a run folder, its model/ or a models:/ address."
+    ),
+    Option(
+        "weights_dir",
+        *_PATH,
+        "A folder with the pretrained encoder's model.safetensors. Default: download it.",
+    ),
     Option("max_iters", *_COUNT, "The budget in steps, over all stages. Default: the recipe's."),
     Option("minutes", *_POSITIVE, "The budget in minutes, turned into steps at the start."),
     Option(
@@ -93,7 +101,7 @@ _TRAINING = (
     Option("learning_rate", *_POSITIVE, "Default: the recipe's."),
     Option("labeled_batch", *_COUNT, "Outlined images per step. Default: the recipe's."),
     Option("unlabeled_batch", *_COUNT, "Unlabelled images per step. Default: the recipe's."),
-    Option("amp", *SWITCH, "Train in bfloat16. Default: false."),
+    Option("amp", *SWITCH, "Train in bfloat16. Default: the recipe's choice."),
 )
 _MODEL = Option(
     "model",

@@ -7,7 +7,16 @@ from typing import Any
 
 from .config import Config
 
-_FREE_TO_CHANGE = ("bundle_root", "checkpoint_seconds", "device", "model_name", "output_dir", "tracking_uri")
+_FREE_TO_CHANGE = (
+    "bundle_root",
+    "checkpoint_seconds",
+    "device",
+    "model_name",
+    "output_dir",
+    "tracking_uri",
+    "weights_dir",
+    "init_model",
+)
 _PLUMBING = ("folder", "predictor", "split", "train", "training", "tracker")
 
 

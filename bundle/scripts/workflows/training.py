@@ -7,9 +7,10 @@ import torch
 
 from ..data.training_set import TrainingSet, describe_counts
 from ..engine.trainer import MethodTrainer
-from ..handlers.checkpoint import resume
+from ..errors import UserError
+from ..handlers.checkpoint import CHECKPOINT_NAME, resume
 from ..hardware import reuse_freed_memory
-from ..registry.lookup import DEFAULT_NAME, DEMO_NAME
+from ..registry.lookup import DEFAULT_NAME, DEMO_NAME, find_model
 from ..registry.parts import PREPROCESSING_REFERENCE, checked_parts
 from ..registry.store import Store
 from ..registry.tracker import Tracker
@@ -19,17 +20,29 @@ from .delivery import publish, write_results
 from .request import Request
 from .run_folder import Run, claim_run
 from .settings import run_settings, shareable
+from .warm_start import EarlierModel
 
 logger = logging.getLogger(__name__)
 
+_DEFAULT_RECIPE, _DEMO_RECIPE = "switch", "switch-unet"  # The demo must need no download.
+
 
 def load(request: Request) -> Config:
-    """Merge the recipe, the network and, without a dataset, the demo's small size into the config."""
-    layers = [request.layer("recipe", request.option("recipe"))]
-    if request.option("network") is not None:
-        layers.append(request.layer("network", request.option("network")))
-    if request.option("dataset_dir") is None:
+    """Merge the recipe, the network or an earlier model, and for phantoms a small size, into the config."""
+    is_demo = request.option("dataset_dir") is None
+    recipe = request.option("recipe") or (_DEMO_RECIPE if is_demo else _DEFAULT_RECIPE)
+    layers = [{"recipe": recipe}, request.layer("recipe", recipe)]
+    if is_demo:
         layers.append(read_config(request.configs_dir / "phantoms.yaml"))
+    network, init_model = request.option("network"), request.option("init_model")
+    if network is not None and init_model is not None:
+        raise UserError("--init_model brings its own network, so leave out --network.")
+    if network is not None:
+        layers.append(request.layer("network", network))
+    if init_model is not None:
+        layers.append(
+            EarlierModel(find_model(init_model, Store.named(request.option("tracking_uri")))).layer()
+        )
     config = request.config(*layers)
     # The name goes into the model and to MLflow, where a user's file name must not.
     is_packaged = (request.configs_dir / "recipes" / f"{Path(config['recipe']).name}.yaml").exists()
@@ -80,6 +93,9 @@ def _train(config: Config, claimed: Run) -> None:
     kind = "Synthetic phantoms" if config["folder"].synthetic else "Images"
     logger.info("%s: %s.", kind, describe_counts(dataset.counts()))
     trainer = build_trainer(config)
+    if config["initial_weights"] is not None and not (claimed.folder / CHECKPOINT_NAME).exists():
+        for network in {trainer.method.network, *trainer.method.candidates().values()}:
+            config["initial_weights"].load_into(network)
     claimed.steps = claimed.steps or config["budget"].count_steps(trainer)
     trainer.set_steps(claimed.steps)
     claimed.save()

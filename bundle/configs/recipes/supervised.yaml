@@ -1,0 +1,51 @@
+# The outlines alone, with the network, augmentations and averaged weights of `switch`.
+recipe: supervised
+image_size: [224, 224]
+steps: 10000
+cpu_minutes: 30
+amp:
+  _target_: sonoswitch.scripts.hardware.has_fast_bfloat16
+  device: "@device"
+labeled_batch: 4
+unlabeled_batch: 0
+learning_rate: 1.0e-3
+network_def:
+  _target_: sonoswitch.api.DinoSegmenter
+  num_classes: "@num_classes"
+  width: 384
+  heads: 6
+  depth: 12
+  frozen_blocks: 4
+  encoder_rate: 0.05
+  layer_decay: 0.85
+initial_weights:
+  _target_: sonoswitch.scripts.networks.pretrained.PretrainedDinov2
+  repository: facebook/dinov2-small
+  revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
+  folder: "@weights_dir"
+optimizer:
+  _target_: torch.optim.AdamW
+  _mode_: callable
+  lr: "@learning_rate"
+  weight_decay: 0.01
+  fused: true
+schedule:
+  _target_: sonoswitch.scripts.ops.schedules.warm_cosine
+  _mode_: callable
+method:
+  _target_: sonoswitch.scripts.methods.lean_switch.LeanSwitch
+  network: "@network_def"
+  optimizer: "@optimizer"
+  schedule: "@schedule"
+  max_grad_norm: 1.0
+  pretraining_share: 1
+method_handlers:
+  ema:
+    _target_: sonoswitch.scripts.handlers.ema.EMAHandler
+    decay: 0.99
+    warm_up: 8
+    buffers: true
+    each_stage: false
+augmentations:
+  labeled: "@policies#probe"
+  unlabeled: null

@@ -1,0 +1,57 @@
+"""Switch, cut down for a pretrained encoder, whose every pass is dear."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..engine.method import Batch, Losses, Method, Stage
+from ..errors import UserError
+from ..ops.losses import imagewise_dice_and_entropy
+
+
+class LeanSwitch(Method):
+    """Training on the outlines, then self-training with one student pass per image.
+
+    It keeps Switch's teacher, MSS and FDS, from the same handlers. The FDS views are the student's only
+    input, so the teacher's labels ask for the invariance that Switch's second pass does. The model
+    is the teacher. With a `pretraining_share` of 1, it is plain training with averaged weights.
+
+    Args:
+        pretraining_share: The share of all steps that uses the outlines alone.
+        **common: See `Method`.
+    """
+
+    def __init__(self, *, pretraining_share: float = 0.45, **common: Any) -> None:
+        super().__init__(**common)
+        if not 0 <= pretraining_share <= 1:
+            raise ValueError(f"pretraining_share must lie between 0 and 1, not {pretraining_share}")
+        self.teacher = copy.deepcopy(self.network).requires_grad_(False)
+        self.stages = (
+            Stage(name="supervised", share=pretraining_share, unlabeled=False),
+            Stage(name="self-training", share=1 - pretraining_share, cost=2.5),
+        )
+
+    def candidates(self) -> dict[str, nn.Module]:
+        return {"teacher": self.teacher}
+
+    def check_batch(self, labeled: int, unlabeled: int) -> None:
+        if self.stages[-1].share and labeled != unlabeled:
+            raise UserError(
+                "Switch pairs its images, so --labeled_batch and --unlabeled_batch must be equal, "
+                f"not {labeled} and {unlabeled}."
+            )
+
+    def losses(self, batch: Batch) -> Losses:
+        if "unlabeled" not in batch:
+            yield {
+                "supervised": imagewise_dice_and_entropy(self.network(batch["image"]), batch["label"]).mean()
+            }
+            return
+        images = torch.cat([batch.get(f"{name}_fds", batch[name]) for name in ("image", "unlabeled")])
+        labels = torch.cat([batch["label"], batch["pseudo_label"]])
+        if "base" in batch:  # Rolling by half pairs each labelled image with an unlabelled one.
+            images, labels = (torch.where(batch["base"], v, v.roll(len(v) // 2, 0)) for v in (images, labels))
+        outlined, pseudo = imagewise_dice_and_entropy(self.network(images), labels).chunk(2)
+        yield {"supervised": outlined.mean() / 2, "pseudo": pseudo.mean() / 2}

@@ -1,0 +1,90 @@
+"""A segmenter on a DINOv2 encoder."""
+
+from collections.abc import Iterator
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from .vit import PATCH_PX, VisionTransformer
+
+_TAPS = 4
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class DinoSegmenter(nn.Module):
+    """Maps (B, 1, H, W) images in [0, 1] to (B, num_classes, H, W) logits. Building one downloads nothing.
+
+    Tokens from four evenly spaced blocks find the structure. A convolutional decoder enlarges them four
+    times and joins them to a shallow view of the pixels, which places the edge.
+
+    Args:
+        num_classes: Output channels, background included.
+        width: The encoder's token width: 384 for DINOv2-small, 768 for base.
+        heads: Its attention heads.
+        depth: Its blocks, a multiple of four.
+        frozen_blocks: How many of the first blocks keep their pretrained weights, as the embeddings do.
+        encoder_rate: The last block's learning rate, as a share of the decoder's.
+        layer_decay: Each earlier block's rate, as a share of the next one's.
+    """
+
+    def __init__(
+        self,
+        *,
+        num_classes: int = 2,
+        width: int = 384,
+        heads: int = 6,
+        depth: int = 12,
+        frozen_blocks: int = 4,
+        encoder_rate: float = 0.05,
+        layer_decay: float = 0.85,
+    ) -> None:
+        super().__init__()
+        if depth % _TAPS:
+            raise ValueError(f"depth must be a multiple of {_TAPS}, not {depth}")
+        self.encoder = VisionTransformer(width=width, heads=heads, depth=depth).requires_grad_(False)
+        self.encoder.blocks[frozen_blocks:].requires_grad_(True)
+        self.decoder = _Decoder(_TAPS * width, num_classes)
+        self.encoder_rate, self.layer_decay = encoder_rate, layer_decay
+        self.taps = [depth * (tap + 1) // _TAPS - 1 for tap in range(_TAPS)]
+        self.patch_px = PATCH_PX
+        self.mean = nn.Buffer(torch.tensor(_IMAGENET_MEAN).view(3, 1, 1), persistent=False)
+        self.std = nn.Buffer(torch.tensor(_IMAGENET_STD).view(3, 1, 1), persistent=False)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        grid = [(side + self.patch_px - 1) // self.patch_px for side in images.shape[-2:]]
+        fitted = F.interpolate(images, size=[cells * self.patch_px for cells in grid], mode="bilinear")
+        layers = self.encoder((fitted - self.mean) / self.std)
+        tokens = torch.cat(
+            [F.layer_norm(layers[tap][:, 1:], layers[tap].shape[-1:]) for tap in self.taps], dim=-1
+        )
+        return self.decoder(tokens.unflatten(1, grid).permute(0, 3, 1, 2), images)
+
+    def rate_scales(self) -> Iterator[tuple[nn.Module, float]]:
+        """Name the modules that learn more slowly than the rest, each with its share of the rate."""
+        for height, block in enumerate(reversed(self.encoder.blocks)):
+            yield block, self.encoder_rate * self.layer_decay**height
+
+
+class _Decoder(nn.Module):
+    def __init__(self, inputs: int, num_classes: int) -> None:
+        super().__init__()
+        self.coarse = nn.Sequential(_unit(inputs, 96, kernel=1), _unit(96, 96))
+        self.middle = _unit(96, 64)
+        self.pixels = nn.Sequential(nn.Conv2d(1, 16, 5, stride=2, padding=2), nn.GELU(), _unit(16, 16))
+        self.fine = _unit(64 + 16, 32)
+        self.head = nn.Conv2d(32, num_classes, 1)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, tokens: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
+        maps = self.middle(F.interpolate(self.coarse(tokens), scale_factor=2.0, mode="bilinear"))
+        maps = F.interpolate(maps, scale_factor=2.0, mode="bilinear")
+        halved = F.interpolate(images, size=[2 * side for side in maps.shape[-2:]], mode="bilinear")
+        logits = self.head(self.fine(torch.cat([maps, self.pixels(4 * halved - 2)], dim=1)))
+        return F.interpolate(logits.float().contiguous(), size=images.shape[-2:], mode="bilinear")
+
+
+def _unit(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
+    # Group norm keeps no statistics, so batches of a few images and an averaged teacher both work.
+    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+    return nn.Sequential(convolution, nn.GroupNorm(8, outputs), nn.GELU())
