@@ -23,11 +23,21 @@ from .scripts.registry.lookup import DEFAULT_NAME, default_model, find_model
 from .scripts.registry.pyfunc import PyfuncModel
 from .scripts.registry.store import Store
 from .scripts.transforms.loading import LoadImageAsGreyd
+from .scripts.transforms.restoring import ToSourceGridd
 from .scripts.workflows.arguments import config_paths
 from .scripts.workflows.options import find_workflow
 from .scripts.workflows.request import Request
 
-__all__ = ["DinoSegmenter", "LoadImageAsGreyd", "Predictor", "UNet", "UserError", "load_model", "run"]
+__all__ = [
+    "DinoSegmenter",
+    "LoadImageAsGreyd",
+    "Predictor",
+    "ToSourceGridd",
+    "UNet",
+    "UserError",
+    "load_model",
+    "run",
+]
 
 
 def load_model(

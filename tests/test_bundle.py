@@ -108,6 +108,22 @@ def test_an_added_transform_reaches_training_and_the_stored_model(train, scans):
     np.testing.assert_allclose(inverted, 1 - straight, atol=1e-6)
 
 
+def test_an_added_normalisation_is_not_undone_on_the_logits(trained, new_scans):
+    shift = {
+        "_target_": "NormalizeIntensityd",
+        "keys": "image",
+        "channel_wise": True,
+        "subtrahend": [-5],
+        "divisor": [1],
+    }
+    back = {"_target_": "ShiftIntensityd", "keys": "image", "offset": -5}
+    output = api.run(
+        "inference", dataset_dir=new_scans, model=trained, **{"+preprocessing#transforms": [shift, back]}
+    )
+    expected = api.load_model(trained).segment(new_scans / "synthetic_000.png")
+    assert (read_png(output / "masks/synthetic_000.png_mask.png") == expected).mean() > 0.999
+
+
 def test_an_added_spatial_transform_is_undone_in_the_mask(trained, new_scans):
     turn = {"_target_": "Flipd", "keys": "image", "spatial_axis": 1}
     flipped = api.run(
@@ -190,7 +206,7 @@ def test_the_model_folder_runs_as_a_bundle(trained, new_scans):
 @pytest.mark.parametrize(
     ("transform", "message"),
     [
-        ({"_target_": "Flipd", "keys": "image"}, "moves images by"),
+        ({"_target_": "Flipd", "keys": "image"}, "not their outlines"),
         ({"_target_": "RandGaussianNoised", "keys": "image"}, "which is random"),
         ({"_target_": "Lambdad", "keys": "image", "func": "$abs"}, "may not run"),
         ({"_target_": "ScaleIntensityd", "keys": "picture"}, "preprocessing failed.*picture"),

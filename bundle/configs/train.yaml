@@ -158,11 +158,9 @@ inferer:
 postprocessing:
   _target_: Compose
   transforms:
-    - _target_: Invertd
+    - _target_: sonoswitch.api.ToSourceGridd
       keys: pred
-      orig_keys: image
-      transform: "@preprocessing"
-      nearest_interp: false
+      preprocessing: "@preprocessing"
     - _target_: AsDiscreted
       keys: pred
       argmax: true

@@ -100,15 +100,13 @@ class TrainingSet:
 
     def _load_pair(self, case: Case) -> tuple[torch.Tensor, torch.Tensor]:
         prepared = prepare(self._transform, *read_outlined(self._root, case))
-        image_steps, label_steps = (
-            [step["class"] for step in prepared[key].applied_operations] for key in ("image", "label")
-        )
-        if image_steps != label_steps:
+        image, label = prepared["image"], prepared["label"]
+        if image.shape[1:] != label.shape[1:] or not torch.allclose(image.affine, label.affine):
             raise UserError(
-                f"The preprocessing moves images by {image_steps} but outlines by {label_steps}. Give each "
-                "spatial transform `keys: [image, label]` and `allow_missing_keys: true`."
+                "The preprocessing moves images but not their outlines. Give each spatial transform "
+                "`keys: [image, label]` and `allow_missing_keys: true`."
             )
-        return self._image(prepared), prepared["label"].as_tensor()[0].to(torch.uint8)
+        return self._image(prepared), label.as_tensor()[0].to(torch.uint8)
 
     def _image(self, prepared: Prepared) -> torch.Tensor:
         image = prepared["image"].as_tensor().half()

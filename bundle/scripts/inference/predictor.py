@@ -64,6 +64,6 @@ class Predictor:
         if mask.shape != (1, *item["source_shape"]):
             raise UserError(
                 f"The postprocessing must give class numbers of shape {(1, *item['source_shape'])}, "
-                f"not {tuple(mask.shape)}. Keep its Invertd and AsDiscreted."
+                f"not {tuple(mask.shape)}. Keep its ToSourceGridd and AsDiscreted."
             )
         return mask[0].as_subclass(torch.Tensor).to("cpu", torch.uint8).numpy()

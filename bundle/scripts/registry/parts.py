@@ -13,7 +13,7 @@ from ..errors import UserError
 
 PART_IDS = ("preprocessing", "network_def", "inferer", "postprocessing")
 PREPROCESSING_REFERENCE = "@preprocessing"
-"""The one reference that a stored model may hold: `Invertd` needs the very transforms it undoes."""
+"""The one reference that a stored model may hold: `ToSourceGridd` needs the very transforms it undoes."""
 
 # None of these reads or writes a file of the config's choosing, or calls code that the config names.
 _SAFE_MODULES = (
