@@ -38,6 +38,9 @@ def trained(scans, tmp_path_factory):
 @pytest.fixture
 def train(scans):
     def run(**options):
-        return api.run("training", **{"dataset_dir": scans, **TINY, **options})
+        tiny = {
+            name: value for name, value in TINY.items() if name != "image_size" or "init_model" not in options
+        }
+        return api.run("training", **{"dataset_dir": scans, **tiny, **options})
 
     return run

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from sonoswitch.scripts.workflows import training
+from sonoswitch.scripts.workflows import recipes, training
 from sonoswitch.scripts.workflows.options import WORKFLOWS
 from sonoswitch.scripts.workflows.request import Request
 
@@ -47,7 +47,7 @@ def command(*words, **keywords):
 
 
 def training_config(**options):
-    return training.load(Request(WORKFLOWS["training"], [], TINY | options))
+    return recipes.training_config(Request(WORKFLOWS["training"], [], TINY | options))
 
 
 def make_trainer(steps=4, **options):

@@ -11,11 +11,11 @@ import yaml
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from sonoswitch import __version__, api
-from sonoswitch.scripts.workflows import stock, training
+from sonoswitch.scripts.workflows import recipes, stock
 from sonoswitch.scripts.workflows.arguments import parse_arguments
 from sonoswitch.scripts.workflows.options import WORKFLOWS
 from sonoswitch.scripts.workflows.request import Request
-from tests.helpers import BUNDLE, TINY, last_weights, read_json, read_png, same_tensors
+from tests.helpers import BUNDLE, TINY, last_weights, offline, read_json, read_png, same_tensors
 
 CONFIGS = BUNDLE / "configs"
 INVERT = {"_target_": "ScaleIntensityRanged", "keys": "image", "a_min": 0, "a_max": 1, "b_min": 1, "b_max": 0}
@@ -165,7 +165,7 @@ def test_json_yaml_and_both_command_lines_resolve_alike():
             workflow, ["training", "--config_file", f"['{CONFIGS}/train.yaml','a.yaml']", *words]
         ),
     ]
-    first, *others = (training.load(request) for request in requests)
+    first, *others = (recipes.training_config(request) for request in requests)
     assert all(other.content == first.content for other in others)
     assert (first["optimizer#weight_decay"], first["method#peer_weight"]) == (0.001, 0.5)
     assert first["dataset_dir"] == Path("scan#2")
@@ -182,6 +182,16 @@ def test_monais_python_interface_trains_the_same_weights(train, scans):
         output_dir="stock",
         **options,
     )
+    assert same_tensors(last_weights("stock"), last_weights(train(config_file=files[1], **options)))
+
+
+def test_a_config_workflow_trains_with_the_properties_set_on_it(train, scans):
+    options = TINY | offline("switch") | {"recipe": None}
+    files = [str(CONFIGS / "train.yaml"), overlay({"+preprocessing#transforms": [INVERT]})]
+    workflow = ConfigWorkflow(files, run_id="training", logging_file=False, output_dir="stock", **options)
+    workflow.dataset_dir = str(scans)
+    workflow.initialize()
+    workflow.run()
     assert same_tensors(last_weights("stock"), last_weights(train(config_file=files[1], **options)))
 
 

@@ -31,6 +31,10 @@ def test_deep_pictures_are_neither_white_nor_black(top):
     np.testing.assert_allclose(read_frame(path), PICTURE / 255, atol=1e-3)
 
 
+def test_a_float_overshoot_is_not_taken_for_eight_bits():
+    assert as_frame([[0.5, 1.02]]).tolist() == [[0.5, 1]]
+
+
 def test_exif_orientation_is_applied():
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -113,6 +117,10 @@ def test_a_blurred_disc_keeps_its_area(name):
         ("m.png", np.dstack([MASK * 255, MASK * 0, MASK * 0]), "in colour"),
         ("m.png", np.maximum(MASK * 255, MASK[::-1] * 128), r"grey levels \(128, 255\)"),
         ("m.png", PICTURE, "grey levels"),
+        ("m.png", np.dstack([MASK * 0, MASK, MASK * 0]), "in colour"),
+        ("m.png", paletted(1 - MASK, [(255, 0, 0), (0, 0, 0)]), "in colour"),
+        ("m.png", np.maximum(MASK * 255, np.arange(40, dtype=np.uint8) // 4), "grey levels"),
+        ("m.png", 255 - MASK * 255, "ground is white"),
         ("m.jpg", MASK * 3, "JPEG does not keep"),
     ],
 )

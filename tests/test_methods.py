@@ -1,11 +1,14 @@
 import copy
+import json
 import math
+from pathlib import Path
 
 import pytest
 import torch
 import torch.nn.functional as F
 from monai.losses import DiceCELoss
 
+from sonoswitch import api
 from sonoswitch.scripts.engine.optimizer import UpdateRunner
 from sonoswitch.scripts.workflows.config import read_config
 from sonoswitch.scripts.workflows.training import build_trainer
@@ -35,12 +38,25 @@ def method_and_batch(scans, recipe):
     return trainer.method, trainer.state.batch
 
 
-def test_every_recipe_replaces_the_default_whole():
-    ids = [set(read_config(path)) for path in (BUNDLE / "configs/recipes").glob("*.yaml")]
-    whole = {"image_size", "steps", "labeled_batch", "unlabeled_batch", "learning_rate", "network_def"}
-    whole |= {"optimizer", "schedule", "method", "method_handlers", "augmentations", "recipe"}
-    whole |= {"amp", "cpu_minutes", "initial_weights"}
-    assert all(found >= whole or found == {"recipe"} for found in ids)
+def test_a_users_recipe_inherits_nothing_from_the_default_one(train):
+    recipe = read_config(BUNDLE / "configs/recipes/supervised-unet.yaml")
+    for id in ("recipe", "method_handlers", "initial_weights", "amp", "cpu_minutes"):
+        del recipe[id]
+    Path("for_Jane.json").write_text(json.dumps(recipe))
+    run = train(recipe="for_Jane.json")
+    assert run.name.endswith("-custom")
+    assert same_tensors(last_weights(run), last_weights(train(recipe="supervised-unet")))
+    del recipe["optimizer"]
+    Path("for_Jane.json").write_text(json.dumps(recipe))
+    with pytest.raises(api.UserError, match="must also set: optimizer"):
+        train(recipe="for_Jane.json")
+
+
+@pytest.mark.parametrize("recipe", ["switch", "switch-unet"])
+@pytest.mark.parametrize("handler", ["ema", "pseudo_labels"])
+def test_a_handler_that_the_method_needs_cannot_be_dropped(train, recipe, handler):
+    with pytest.raises(api.UserError, match=f"without method_handlers#{handler}"):
+        train(**offline(recipe), **{f"method_handlers#{handler}": None})
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

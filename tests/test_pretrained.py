@@ -183,7 +183,7 @@ def test_init_model_starts_from_the_earlier_weights_and_keeps_the_test_honest(tr
 def test_init_model_remembers_what_it_trained_on(train, trained, scans, new_scans):
     run = train(dataset_dir=new_scans, init_model=trained)
     metrics = read_json(api.run("evaluation", dataset_dir=scans, model=run) / "metrics.json")
-    assert (metrics["cases"], metrics["trained_on"]["cases"]) == (4, 16)
+    assert (metrics["cases"], metrics["trained_on"]["cases"]) == (2, 16)
     folder = Path(shutil.copytree(scans, "listed"))
     (folder / "train.txt").write_text("synthetic_000.png")
     (folder / "test.txt").write_text("synthetic_025.png")

@@ -57,6 +57,9 @@ def test_a_run_logs_its_settings_curves_and_scores(trained):
     assert (version.name, run.info.status) == ("sonoswitch", "FINISHED")
     assert run.data.params.items() >= {
         ("recipe", "switch-unet"),
+        ("steps", "120"),
+        ("amp", "False"),
+        ("images.labeled", "16"),
         ("method.temperature", "0.07"),
         ("image_size", "[32, 48]"),
     }
@@ -107,7 +110,10 @@ def test_telemetry_is_off_outside_tests_too():
 def test_the_default_model_is_the_champion_then_the_installed_one_then_the_only_run(
     train, trained, new_scans
 ):
+    for name in ("pyproject.toml", "uv.lock"):  # MLflow would upload these two.
+        Path(name).touch()
     train(dataset_dir=None, tracking_uri=None)
+    assert not list(Path("runs").rglob("uv.lock"))
     client = MlflowClient(f"sqlite:///{Path('runs/mlflow.db').absolute()}")
     assert [model.name for model in client.search_registered_models()] == ["sonoswitch-demo"]
     with pytest.raises(api.UserError, match="no default model"):

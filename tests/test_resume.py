@@ -11,7 +11,7 @@ import torch
 
 from sonoswitch import api
 from sonoswitch.scripts.engine.trainer import MethodTrainer
-from sonoswitch.scripts.files import exclusive_folder
+from sonoswitch.scripts.files import digest, exclusive_folder
 from tests.helpers import (
     SHORT_FORM,
     TINY,
@@ -108,6 +108,8 @@ def test_a_resumed_run_ignores_added_files_and_names_changed_and_missing_ones(
     assert run.name == "scans-switch-unet"
     assert "synthetic_028.png" in caplog.text
     assert len(read_rows(run / "split.csv")) == 30
+    seen = read_json(run / "model/configs/metadata.json")["provenance"]["fingerprints"]["hidden"]
+    assert {digest(place / "synthetic_028.png") for place in (scans, folder)} <= set(seen)
 
 
 def test_a_finished_run_is_never_overwritten(scans, train):
@@ -122,7 +124,7 @@ def test_a_finished_run_is_never_overwritten(scans, train):
     assert train(dataset_dir=folder).name == "scans-switch-unet-3"
     with pytest.raises(api.UserError, match="other data"):
         train(dataset_dir=folder, output_dir=first)
-    with pytest.raises(api.UserError, match="holds a training run"):
+    with pytest.raises(api.UserError, match="holds the results of training"):
         api.run("evaluation", dataset_dir=folder, model=first, output_dir=first)
     assert (first / "model/models/model.pt").stat().st_mtime_ns == written
 
@@ -141,3 +143,18 @@ def test_a_damaged_or_newer_checkpoint_is_named(train, cut_short):
 def test_two_jobs_do_not_share_a_folder(train):
     with exclusive_folder(Path("run")), pytest.raises(api.UserError, match="Another job"):
         train(output_dir="run")
+
+
+def test_a_job_with_other_settings_passes_a_busy_folder_by(train, cut_short):
+    cut_short(0)
+    (busy,) = Path("runs").iterdir()
+    with exclusive_folder(busy):
+        assert train(seed=1).name == f"{busy.name}-2"
+        with pytest.raises(api.UserError, match="Another job"):
+            train()
+
+
+def test_a_deleted_model_comes_back_from_the_checkpoint(train):
+    before = weights(run := train())
+    shutil.rmtree(run / "model")
+    assert same_tensors(weights(train()), before)

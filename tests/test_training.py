@@ -104,6 +104,8 @@ def test_all_bad_outlined_files_are_named_at_once_and_mending_them_is_enough(sca
     save(folder / "synthetic_002_mask.png", np.ones((5, 5), dtype=bool))
     (folder / "synthetic_025.png").write_bytes(b"cut")
     save(folder / "outline.png", read_png(scans / "synthetic_003_mask.png"))
+    save(folder / "synthetic_026_mask.gif", read_png(scans / "synthetic_003_mask.png"))
+    (folder / "link.png").symlink_to("nowhere")
     with pytest.raises(api.UserError) as refusal:
         train(dataset_dir=folder, output_dir="run")
     assert all(name in str(refusal.value) for name in ("synthetic_001.png", "synthetic_002_mask.png"))
@@ -111,4 +113,4 @@ def test_all_bad_outlined_files_are_named_at_once_and_mending_them_is_enough(sca
         shutil.copy(scans / name, folder)
     run = train(dataset_dir=folder, output_dir="run")
     assert read_json(run / "model/configs/metadata.json")["provenance"]["counts"]["unlabeled"] == 9
-    assert all(name in caplog.text for name in ("synthetic_025.png", "outline.png"))
+    assert all(name in caplog.text for name in ("synthetic_025.png", "outline.png", "_mask.gif", "link.png"))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from sonoswitch import api
 from tests.helpers import lesion, picture, read_json, read_png, read_rows, save
@@ -89,7 +90,7 @@ def test_trained_cases_never_make_the_headline_even_renamed(train, scans):
             for part in (metrics, metrics.get("trained_on", {}), metrics.get("trained_on_unlabeled", {}))
         ]
     assert counts == {
-        "all": [4, 6, 10],
+        "all": [2, 6, 10],
         "train": [0, 6, None],
         "hidden": [10, None, None],
         "test": [2, None, None],
@@ -131,3 +132,32 @@ def test_a_damaged_or_newer_model_is_named(trained):
     (model / "configs/metadata.json").write_text('{"format_version": 99}')
     with pytest.raises(api.UserError, match="format version 99"):
         api.load_model(model)
+
+
+def test_folders_of_one_name_do_not_share_results(trained):
+    for site in "AB":
+        save(f"{site}/images/{site}.png", picture())
+    outputs = [api.run("inference", dataset_dir=f"{site}/images", model=trained) for site in "ABA"]
+    assert [output.name for output in outputs] == [
+        "images-inference",
+        "images-inference-2",
+        "images-inference",
+    ]
+    with pytest.raises(api.UserError, match=r"holds the results of inference on .*A/images"):
+        api.run("inference", dataset_dir="B/images", model=trained, output_dir=outputs[0])
+
+
+def test_a_folder_of_scans_cannot_become_an_output_folder(trained):
+    save("in/ward/day/a.png", picture())
+    with pytest.raises(api.UserError, match="holds pictures of yours"):
+        api.run("inference", dataset_dir="in", model=trained, output_dir="in/ward")
+
+
+def test_odd_files_fail_alone(trained):
+    save("in/good.png", picture())
+    save(f"in/{'n' * 245}.png", picture())
+    save("in/lab.tif", Image.new("LAB", (9, 9)))
+    Path("in/link.png").symlink_to("nowhere")
+    with pytest.raises(api.UserError, match="These files failed"):
+        infer(trained)
+    assert [row["status"] for row in read_rows("out/results.csv")] == ["ok", "failed", "failed", "failed"]

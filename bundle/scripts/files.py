@@ -17,8 +17,9 @@ from .errors import UserError
 BUNDLE_ROOT = Path(__file__).resolve().parents[1]
 RUNS_DIR = Path("runs")
 OUTPUT_MARKER = ".sonoswitch"
-"""Marks a folder as ours, so that the search for input images passes it by."""
+"""Marks a folder as ours, so that the search for input images passes it by, and says what it is for."""
 
+_LOCK = ".sonoswitch.lock"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PATH_COLUMNS = ("input", "mask")
 
@@ -65,11 +66,17 @@ def _as_cell(column: str, value: object) -> object:
 
 
 def digest(*paths: Path) -> str:
-    """Fingerprint the content of files. The result reveals neither their names nor their pixels."""
+    """Fingerprint the content of files. The result reveals neither their names nor their pixels.
+
+    It is empty if a file cannot be opened; decoding that file then says why.
+    """
     total = hashlib.sha256()
     for path in paths:
-        with path.open("rb") as stream:
-            total.update(hashlib.file_digest(stream, "sha256").digest())
+        try:
+            with path.open("rb") as stream:
+                total.update(hashlib.file_digest(stream, "sha256").digest())
+        except OSError:
+            return ""
     return total.hexdigest()[:16]
 
 
@@ -79,11 +86,20 @@ def exclusive_folder(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / OUTPUT_MARKER).touch()
     try:
-        held = FileLock(folder / f"{OUTPUT_MARKER}.lock").acquire(blocking=False)
+        held = FileLock(folder / _LOCK).acquire(blocking=False)
     except Timeout:
         raise UserError(f"Another job is writing to {folder}. Wait, or give another --output_dir.") from None
     with held:
         yield
+
+
+def is_locked(folder: Path) -> bool:
+    """Say whether a job holds an output folder now."""
+    try:
+        with FileLock(folder / _LOCK).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def check_format(found: object, supported: int, what: object) -> None:

@@ -58,6 +58,13 @@ def open_folder(dataset_dir: Path | str | None, phantoms: Phantoms) -> Folder:
     return folder
 
 
+def is_clutter(name: str) -> bool:
+    """Say whether a skipped file is too ordinary to mention: a hidden file, a thumbnail cache or text."""
+    return PurePosixPath(name).name.startswith(".") or fold(name).endswith(
+        (".txt", ".md", ".ini", "thumbs.db")
+    )
+
+
 def _walk(folder: Folder, inside: PurePosixPath, ancestors: frozenset[Path]) -> Iterator[PurePosixPath]:
     """Yield files in a fixed order, following links but not into a loop or one of our output folders."""
     here = (folder.root / inside).resolve()

@@ -12,7 +12,7 @@ from pathlib import Path
 from .. import randomness
 from ..errors import UserError, bullets
 from ..files import digest
-from .folder import Folder
+from .folder import Folder, is_clutter
 from .listed import listed_sides
 
 logger = logging.getLogger(__name__)
@@ -91,6 +91,8 @@ def gather_cases(folder: Folder, sides: dict[str, str] | None) -> list[Case]:
         raise UserError(f"Each mask must fit one image. Name it like a.jpg_mask.png:{bullets(clashes)}")
     if folder.orphans:
         logger.warning("These masks fit no image, and are not used:%s", bullets(folder.orphans))
+    if skipped := [f"{name}: {why}" for name, why in folder.skipped.items() if not is_clutter(name)]:
+        logger.warning("These are not used:%s", bullets(skipped, limit=10))
     if sides is None:
         sides = dict.fromkeys(folder.images, "train")
     elif len(sides) < len(folder.images):
@@ -141,7 +143,9 @@ def _refuse_known_images(cases: list[Case], earlier: Mapping[str, str]) -> None:
 
 
 def _refuse_shared_copies(cases: list[Case]) -> None:
-    leaks = [group for group in _groups(cases) if len({case.side for case in group}) > 1]
+    leaks = [
+        group for group in _groups(cases) if group[0].fingerprint and len({case.side for case in group}) > 1
+    ]
     if leaks:
         lines = (" = ".join(f"{case.name} ({case.side}.txt)" for case in group) for group in leaks)
         raise UserError(f"Copies of one image are on different lists. Keep them on one:{bullets(lines)}")

@@ -16,6 +16,8 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_MIN_SIDE_PX = 32
+
 
 def describe_counts(counts: Mapping[str, int]) -> str:
     """Put `TrainingSet.counts` into words."""
@@ -57,6 +59,10 @@ class TrainingSet:
             )
         masks = [self.labels.numpy(), *(sample.truth for sample in self.validation + self.test)]
         self.num_classes = 1 + max(int(mask.max()) for mask in masks)
+        if unseen := sorted(set(range(1, self.num_classes)) - set(self.labels.unique().tolist())):
+            logger.warning(
+                "No training outline has class %s. Check the masks' numbers.", ", ".join(map(str, unseen))
+            )
         self.unlabeled = self._load_pool(split.with_role("hidden"))
         if self._problems:
             logger.warning("These unlabelled files are left out:%s", bullets(self._problems))
@@ -110,6 +116,8 @@ class TrainingSet:
 
     def _image(self, prepared: Prepared) -> torch.Tensor:
         image = prepared["image"].as_tensor().half()
+        if min(image.shape[1:]) < _MIN_SIDE_PX:
+            raise UserError(f"Each side of image_size must be at least {_MIN_SIDE_PX} px.")
         self._shape = self._shape or image.shape
         if image.shape != self._shape:
             raise UserError("The preprocessing must give every image the same size. End it with a resize.")

@@ -61,6 +61,8 @@ class Method(nn.Module):
     """
 
     stages: Sequence[Stage] = (Stage(name="training"),)
+    required_handlers: Sequence[str] = ()
+    """The `method_handlers` without which it would train nothing, or nonsense."""
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ from monai.engines import IterationEvents, Trainer
 
 from .. import randomness
 from ..data.batches import TwoStreamBatches
+from ..errors import UserError
 from .curves import Curves
 from .events import StepEvents
 from .method import Method
@@ -64,6 +65,11 @@ class MethodTrainer(Trainer):
     ) -> None:
         super().__init__(device, 1, data_loader=(), event_names=[StepEvents], decollate=False)
         method.check_batch(batches.labeled_size, batches.unlabeled_size)
+        method_handlers = method_handlers or {}
+        if missing := [name for name in method.required_handlers if method_handlers.get(name) is None]:
+            raise UserError(
+                f"{type(method).__name__} cannot train without method_handlers#{missing[0]}. Restore it."
+            )
         self.method = method.to(device).train()
         self.batches = batches
         self.seed = seed
@@ -75,7 +81,7 @@ class MethodTrainer(Trainer):
         self._updates: list[UpdateRunner] = []
         self.step = 0
         self._unlogged_seconds: list[float] = []
-        self.handlers = [handler for handler in (method_handlers or {}).values() if handler is not None]
+        self.handlers = [handler for handler in method_handlers.values() if handler is not None]
         self.handlers += train_handlers
         self._register_handlers(self.handlers)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, PngImagePlugin
+from scipy import ndimage
 
 from ..errors import FileError
 from ..files import atomic_write
@@ -19,7 +20,10 @@ PALETTE = np.array(
 """The colour of each class number."""
 
 _GREY_TOLERANCE = 16
-_BLURRED_LEVELS = 8
+_BLURRED_LEVELS = 4
+_EDGE_PX = 11
+_JPEG_NOISE = 64
+_WHITE_GROUND = 0.75
 _SEAL = "sonoswitch-pixels"
 _REMEDY = "Save it in black and white, or with class numbers (1, 2, ...) as its values or palette indices."
 
@@ -38,18 +42,19 @@ def read_outline(paths: Sequence[Path], shape: tuple[int, ...]) -> np.ndarray:
 
 def _read_mask(path: Path) -> np.ndarray:
     picture = open_picture(path)
+    lossy = picture.format == "JPEG"
     if picture.mode not in ("P", "RGB", "RGBA", "LA"):
-        return _classes_from_grey(path, grey_values(picture), lossy=picture.format == "JPEG")
+        return _classes_from_grey(path, grey_values(picture), lossy=lossy)
     rgba = np.asarray(picture.convert("RGBA"))
-    colour, alpha = rgba[..., :3], rgba[..., 3]
-    if np.ptp(colour, axis=-1)[alpha > 0].max(initial=0) > _GREY_TOLERANCE:
-        if picture.mode != "P" or np.asarray(picture).max() > MAX_CLASS:
+    alpha = rgba[..., 3]
+    colour = rgba[..., :3] * (alpha[..., None] > 0)
+    if np.ptp(colour, axis=-1).max() > _GREY_TOLERANCE * int(colour.max()) / 255:
+        indices, is_black = np.asarray(picture), ~colour.any(axis=-1)
+        if picture.mode != "P" or indices.max() > MAX_CLASS or indices[is_black].any():
             raise FileError(path, f"the mask is in colour, which names no class. {_REMEDY}")
-        return np.asarray(picture)
-    grey = colour[..., 0]
-    if alpha.min() == 0:  # Drawn on a transparent ground, perhaps in black.
-        grey = np.where(alpha > 0, grey, 0) if grey[alpha > 0].any() else alpha
-    return _classes_from_grey(path, grey, lossy=picture.format == "JPEG")
+        return indices
+    is_black_ink = alpha.min() == 0 and not colour.any()  # Drawn on a transparent ground.
+    return _classes_from_grey(path, alpha if is_black_ink else colour[..., 0], lossy=lossy)
 
 
 def _classes_from_grey(path: Path, grey: np.ndarray, *, lossy: bool) -> np.ndarray:
@@ -59,12 +64,23 @@ def _classes_from_grey(path: Path, grey: np.ndarray, *, lossy: bool) -> np.ndarr
         if lossy and top:
             raise FileError(path, "JPEG does not keep class numbers. Save the mask as PNG.")
         return grey.astype(np.uint8)
-    two_tone = len(levels) == 1 or len(levels) > _BLURRED_LEVELS or lossy
-    if two_tone and top in (255, 65535):
-        return (grey > top / 2).astype(np.uint8)
-    raise FileError(
-        path, f"the mask's grey levels ({', '.join(map(str, levels[:5]))}) name no class. {_REMEDY}"
-    )
+    white = grey > top / 2
+    if top not in (255, 65535) or (len(levels) > 1 and not _is_grey_only_at_edges(grey, white, lossy=lossy)):
+        raise FileError(
+            path, f"the mask's grey levels ({', '.join(map(str, levels[:5]))}) name no class. {_REMEDY}"
+        )
+    if np.concatenate([white[0], white[-1], white[:, 0], white[:, -1]]).mean() > _WHITE_GROUND:
+        raise FileError(path, "the mask's ground is white, but white means lesion. Invert it.")
+    return white.astype(np.uint8)
+
+
+def _is_grey_only_at_edges(grey: np.ndarray, white: np.ndarray, *, lossy: bool) -> bool:
+    """Tell a smoothed or compressed black-and-white mask from one whose greys are regions of their own."""
+    if not lossy and len(np.unique(grey)) <= _BLURRED_LEVELS:
+        return False
+    error = np.abs(grey - white * float(grey.max()))
+    edges = ndimage.maximum_filter(white, _EDGE_PX) != ndimage.minimum_filter(white, _EDGE_PX)
+    return bool(error[~edges].max(initial=0) <= (_JPEG_NOISE if lossy else 0))
 
 
 def write_mask(path: Path, mask: np.ndarray) -> None:

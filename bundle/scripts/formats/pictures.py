@@ -12,6 +12,7 @@ from ..errors import FileError, UserError
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 MAX_PIXELS = 50_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+_OVERSHOOT = 1.5
 _DEEP_MODES = ("I", "F")
 
 
@@ -26,6 +27,8 @@ def open_picture(path: Path) -> Image.Image:
                 raise Image.DecompressionBombError
             if picture.format != "MPO" and getattr(picture, "n_frames", 1) > 1:
                 raise FileError(path, "it holds several frames. Export each as a picture of its own.")
+            if picture.mode == "LAB":
+                raise FileError(path, "its colours are in Lab. Export it as RGB or grey.")
             picture.load()
             ImageOps.exif_transpose(picture, in_place=True)
             return picture
@@ -57,8 +60,8 @@ def read_frame(path: Path) -> np.ndarray:
 def as_frame(pixels: npt.ArrayLike) -> np.ndarray:
     """Turn (H, W) grey or (H, W, 3 or 4) colour pixels into (H, W) float32 grey in [0, 1].
 
-    Floats up to 1 keep their values. Others are divided by the top of the smallest bit depth, from
-    8 up, that holds them, so that 12-bit data in a 16-bit file is not nearly black.
+    Floats in [0, 1], or a resampling's overshoot of it, stay. Others are divided by the top of the
+    smallest bit depth, from 8 up, that holds them, so that 12-bit data in a 16-bit file is not nearly black.
     """
     values = np.asarray(pixels)
     is_colour = values.ndim == 3 and values.shape[2] in (3, 4)
@@ -70,9 +73,10 @@ def as_frame(pixels: npt.ArrayLike) -> np.ndarray:
     low, high = values.min(), values.max()
     if not 0 <= low <= high < np.inf:
         raise UserError("its pixels must be finite and not negative. Scale them to 0..255.")
-    top = 1 if values.dtype.kind == "f" and high <= 1 else max(255, 2 ** int(high).bit_length() - 1)
+    is_unit = values.dtype.kind == "f" and high <= _OVERSHOOT
+    top = 1 if is_unit else max(255, 2 ** int(high).bit_length() - 1)
     if is_colour and top == 255:
         values = grey_values(Image.fromarray(values.astype(np.uint8)))  # As a colour file would give.
     elif is_colour:
         values = values @ (0.299, 0.587, 0.114)
-    return values.astype(np.float32) / np.float32(top)
+    return np.minimum(values.astype(np.float32) / np.float32(top), 1)

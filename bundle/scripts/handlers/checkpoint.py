@@ -79,4 +79,10 @@ def resume(engine: MethodTrainer, folder: Path) -> None:
     except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
         raise UserError(f"{path} is damaged. Restore it, or delete it to train from the start.") from error
     check_format(snapshot.get("format_version"), FORMAT_VERSION, path)
-    engine.restore(snapshot)
+    try:
+        engine.restore(snapshot)
+    except RuntimeError as error:
+        raise UserError(
+            f"{path} no longer fits the network, as when an edited outline adds a class. "
+            "Undo that edit, or start anew with another --output_dir."
+        ) from error

@@ -1,5 +1,6 @@
 """Segmenting every image of a folder into a folder of masks."""
 
+import errno
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import tee
@@ -62,9 +63,15 @@ def _save(name: str, mask: np.ndarray, output_dir: Path) -> Result:
         if (output_dir / target).exists() and was_edited(output_dir / target):
             message = "its mask has been edited, and is kept. Delete the mask to segment it again."
             return Result(input=name, frame=0, status="skipped", message=message, mask=target)
+        write_mask(output_dir / target, mask)
     except FileError:
         return Result(
             input=name, frame=0, status="failed", message=f"{target} is in the way. Move or delete it."
         )
-    write_mask(output_dir / target, mask)
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        return Result(
+            input=name, frame=0, status="failed", message="its name is too long for its mask. Shorten it."
+        )
     return Result(input=name, frame=0, status="ok", mask=target, area_px=int(np.count_nonzero(mask)))

@@ -14,7 +14,7 @@ from monai.inferers import Inferer
 from torch import nn
 
 from ..data.samples import Prepared, Transform, prepare
-from ..errors import UserError, root_cause
+from ..errors import UserError, causes, root_cause
 from ..formats.pictures import as_frame, read_frame
 from ..hardware import upload
 from ..networks.modes import evaluating
@@ -60,6 +60,8 @@ class Predictor:
         try:
             mask = self.postprocessing({**item, "pred": MetaTensor(logits)})["pred"]
         except RuntimeError as error:
+            if isinstance(root := list(causes(error))[-1], torch.OutOfMemoryError):
+                raise root from None
             raise UserError(f"The config's postprocessing failed. {root_cause(error)}") from error
         if mask.shape != (1, *item["source_shape"]):
             raise UserError(

@@ -28,6 +28,7 @@ class LeanSwitch(Method):
         if not 0 <= pretraining_share <= 1:
             raise ValueError(f"pretraining_share must lie between 0 and 1, not {pretraining_share}")
         self.teacher = copy.deepcopy(self.network).requires_grad_(False)
+        self.required_handlers = ("ema", "pseudo_labels") if pretraining_share < 1 else ("ema",)
         self.stages = (
             Stage(name="supervised", share=pretraining_share, unlabeled=False),
             Stage(name="self-training", share=1 - pretraining_share, cost=2.5),

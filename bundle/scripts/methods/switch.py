@@ -31,6 +31,8 @@ class Switch(Method):
         **common: See `Method`.
     """
 
+    required_handlers = ("ema", "pseudo_labels")
+
     def __init__(
         self,
         *,
@@ -75,8 +77,6 @@ class Switch(Method):
 
     def _self_training(self, batch: Batch, base: torch.Tensor) -> Losses:
         """Eq. 17. The two directions share no activations, so each is a group of its own."""
-        if "pseudo_label" not in batch:
-            raise UserError("Switch needs pseudo-labels. Restore method_handlers#pseudo_labels.")
         images = switch_patches(batch["image"], batch["unlabeled"], base)
         labels = switch_patches(batch["label"], batch["pseudo_label"], base)
         views = (

@@ -48,7 +48,8 @@ class PretrainedDinov2:
             encoder.load_state_dict({name: _translate(name, published) for name in encoder.state_dict()})
         except (AttributeError, KeyError, RuntimeError, SafetensorError) as error:
             raise UserError(
-                f"{path} is damaged, or does not fit network_def. It should be that of {self.repository}."
+                f"{path} is damaged, or does not fit network_def. It should be that of {self.repository}. "
+                "For a network of your own, set initial_weights to null."
             ) from error
 
     def _find(self) -> Path:

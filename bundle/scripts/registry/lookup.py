@@ -1,6 +1,7 @@
 """Finding the model that `--model` names, or the default one."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,12 +54,14 @@ def find_model(address: str, store: Store | None) -> FoundModel:
 def default_model(store: Store | None, *, name: str, bundle_root: Path, for_phantoms: bool) -> FoundModel:
     """Return the champion, else the installed model, else the only finished run.
 
-    A model trained on phantoms is the default only for phantoms, and there it comes first.
+    A model trained on phantoms is the default only for phantoms, and there the newest comes first.
     """
     runs = {
         str(path.parents[2]): _is_synthetic(path) for path in sorted(RUNS_DIR.glob(f"*/model/{METADATA}"))
     }
-    choices = [run for run, synthetic in runs.items() if synthetic and for_phantoms]
+    choices = sorted(
+        (run for run, synthetic in runs.items() if synthetic and for_phantoms), key=os.path.getmtime
+    )[-1:]
     if not choices:
         found = (store and _registered(f"models:/{name}@champion", store)) or _installed(bundle_root)
         if found and (for_phantoms or not found.model.provenance["synthetic"]):

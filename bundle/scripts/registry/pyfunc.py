@@ -1,5 +1,6 @@
 """The model as MLflow's `pyfunc` flavour: the model folder, and the name of the module that loads it."""
 
+import os
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ MODEL_FOLDER = "data/model"
 def save_pyfunc(model_folder: Path, target: Path) -> None:
     """Wrap a run's `model/` for the registry. Unlike a `python_model`, this stores no code and no path."""
     pins = [f"{name}=={version(name).partition('+')[0]}" for name in ("mlflow", "monai", "torch")]
+    # Left on, these copy the working folder's pyproject.toml and uv.lock into the model.
+    os.environ.update(MLFLOW_UV_AUTO_DETECT="false", MLFLOW_LOG_UV_FILES="false")
     mlflow.pyfunc.save_model(
         str(target),
         loader_module="sonoswitch.api",

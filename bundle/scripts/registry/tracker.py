@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
 from .pyfunc import save_pyfunc
-from .store import Store
+from .store import Store, StoreError
 
 _KEY_TAG = "sonoswitch.run"
 
@@ -50,6 +50,11 @@ class Tracker:
                     client.log_batch(self._run_id, metrics=new)
                 self._sent_until[name] = new[-1].step if new else sent_until
 
+    def log_settings(self, settings: Mapping[str, object]) -> None:
+        """Add parameters that were not known at the start."""
+        with self._client() as client:
+            _log_new_params(client, self._run_id, settings)
+
     def register(self, model_folder: Path) -> str:
         """Upload the model and return its `models:/` address. A run registers one version at most."""
         with self._client() as client:
@@ -78,6 +83,10 @@ class Tracker:
 
     def _open_run(self, client: MlflowClient) -> str:
         experiment = client.get_experiment_by_name(self.model_name)
+        if experiment and experiment.lifecycle_stage != "active":
+            raise StoreError(
+                f"The experiment {self.model_name} was deleted. Restore it, or give another --model_name."
+            )
         experiment_id = (
             experiment.experiment_id
             if experiment
@@ -90,8 +99,12 @@ class Tracker:
             else client.create_run(experiment_id, None, {_KEY_TAG: self._key}, self._run_name)
         )
         client.update_run(run.info.run_id, status="RUNNING")
-        new = [
-            Param(name, str(value)) for name, value in self._settings.items() if name not in run.data.params
-        ]
-        client.log_batch(run.info.run_id, params=new)
+        _log_new_params(client, run.info.run_id, self._settings)
         return run.info.run_id
+
+
+def _log_new_params(client: MlflowClient, run_id: str, settings: Mapping[str, object]) -> None:
+    known = client.get_run(run_id).data.params
+    client.log_batch(
+        run_id, params=[Param(name, str(value)) for name, value in settings.items() if name not in known]
+    )

@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
 from monai.bundle import ConfigParser
 from monai.bundle.utils import merge_kv
@@ -63,6 +64,12 @@ class Config:
                 close = get_close_matches(leaf, parent if isinstance(parent, dict) else (), n=1)
                 hint = f"Did you mean {'#'.join([*above, *close])}?" if close else "See --help."
                 raise UserError(f"{id} is not an option or an id of this config. {hint}")
+        if (
+            _is_number(self._parser.get(id))
+            and isinstance(value, str)
+            and not value.startswith(("$", "@", "%"))
+        ):
+            raise UserError(f"{id} needs a number, not {value!r}.")
         try:
             merge_kv(self._parser, id, copy.deepcopy(value))
         except ValueError as error:
@@ -81,7 +88,7 @@ class Config:
             return self._parser.get_parsed_content(id)
         except (RuntimeError, ValueError, KeyError, ImportError) as error:
             for cause in causes(error):
-                if isinstance(cause, UserError | OSError):
+                if isinstance(cause, UserError | OSError | torch.OutOfMemoryError):
                     raise cause from None
             component = re.match(r"Failed to instantiate component '(.*?)'", str(error))
             raise UserError(
@@ -113,3 +120,7 @@ class Config:
 
 def _is_component(item: object) -> bool:
     return isinstance(item, dict) and "_target_" in item
+
+
+def _is_number(item: object) -> bool:
+    return type(item) in (int, float)

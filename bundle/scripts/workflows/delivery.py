@@ -14,12 +14,13 @@ from ..evaluation.metrics import METRICS
 from ..evaluation.summary import headline, score_samples, summarize
 from ..files import write_json
 from ..handlers.validation import BestWeightsHandler
-from ..registry.model_folder import StoredModel
+from ..registry.model_folder import METADATA, StoredModel
 from ..registry.store import StoreError
 from ..registry.tracker import Tracker
 from ..reports.pages import write_scores_page
 from .config import Config
 from .run_folder import Run
+from .warm_start import EarlierModel
 
 logger = logging.getLogger(__name__)
 
@@ -72,23 +73,39 @@ def publish(run: Run, tracker: Tracker) -> None:
         tracker.log_curves(
             curves | {name: [(run.steps, value)] for name, value in scores.items() if value is not None}
         )
+        tracker.log_settings(_resolved_settings(run))
         address = tracker.register(run.folder / "model")
         tracker.end("FINISHED")
     except StoreError as error:
         raise UserError(
             f"The model is trained and safe in {run.folder / 'model'}, but not registered. {error} "
-            "The same command registers it, without training again."
+            "While the data stay the same, the same command registers it without training again."
         ) from error
     logger.info("Registered as %s in %s", address, tracker.store)
 
 
+def _resolved_settings(run: Run) -> dict[str, object]:
+    metadata = json.loads((run.folder / "model" / METADATA).read_bytes())
+    provenance = metadata["provenance"]
+    counts = {f"images.{part}": count for part, count in provenance["counts"].items()}
+    return (
+        {name: provenance[name] for name in ("steps", "amp", "init_run_key")}
+        | counts
+        | {"num_classes": len(metadata["classes"])}
+    )
+
+
 def _provenance(config: Config, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
-    seen = {(case.fingerprint, case.role) for case in run.cases} | (config["earlier_roles"] or {}).items()
+    seen = {(case.fingerprint, case.role) for case in run.cases}
+    seen |= {*run.replaced.items(), *(config["earlier_roles"] or {}).items()}
+    start = config["initial_weights"]
     return {
         "sonoswitch_version": __version__,
         "run_key": run.key,
         "recipe": config["recipe"],
         "synthetic": config["folder"].synthetic,
+        "init_run_key": str(start) if isinstance(start, EarlierModel) else None,
+        "amp": config["amp"],
         "seed": config["seed"],
         "steps": run.steps,
         "counts": config["train#dataset"].counts(),

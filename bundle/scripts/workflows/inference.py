@@ -8,10 +8,11 @@ from pathlib import Path, PurePosixPath
 from tqdm import tqdm
 
 from ..errors import UserError, bullets
-from ..files import exclusive_folder, write_table
+from ..files import write_table
 from ..hardware import reuse_freed_memory
 from ..reports.pages import write_inference_page
-from .common import describe, load_with_model, results_folder
+from .model_choice import describe, load_with_model
+from .outputs import results_folder
 from .request import Request
 
 logger = logging.getLogger(__name__)
@@ -22,9 +23,9 @@ _COLUMNS = ("input", "frame", "status", "message", "mask", "model", "area_px", "
 def run(request: Request) -> Path:
     """Write the masks, `results.csv` and the report. Fail afterwards if a file failed for the first time."""
     config, found = load_with_model(request)
-    output_dir, folder = results_folder(config, "inference"), config["dataset"]
+    folder = config["dataset"]
     reuse_freed_memory()
-    with exclusive_folder(output_dir):
+    with results_folder(config, "inference") as output_dir:
         known_failures = _failures_in(output_dir / "results.csv")
         total = len(folder.images) + len(folder.skipped)
         stream = tqdm(

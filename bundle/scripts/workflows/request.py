@@ -8,6 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from ..errors import UserError
 from ..files import BUNDLE_ROOT
 from ..hardware import choose_device
@@ -56,11 +58,20 @@ class Request:
             raise UserError(
                 "SonoSwitch runs as one process. Start it with --nproc_per_node 1, or without torchrun."
             )
-        return import_module(f".{self.workflow.name}", __package__).run(self)
+        try:
+            return import_module(f".{self.workflow.name}", __package__).run(self)
+        except torch.OutOfMemoryError as error:
+            raise UserError(
+                "The GPU ran out of memory. Free it, lower the batch sizes, or use --device cpu."
+            ) from error
 
     def option(self, name: str) -> Any:
         """Return a named option before the config is merged, since some options choose its layers."""
         return self._merge(self._base, [(id, value) for id, value in self._edits if id.isidentifier()])[name]
+
+    def sets(self, id: str) -> bool:
+        """Say whether the user gave this id a value."""
+        return (dict(self._edits) | self._options).get(id) is not None
 
     def config(self, *layers: Mapping[str, Any]) -> Config:
         """Merge the base, layers that replace whole ids (a recipe, a stored model), and the user's part."""
@@ -80,11 +91,3 @@ class Request:
             if value is not None:
                 config.put(id, value)
         return config
-
-    def layer(self, option: str, choice: str) -> dict[str, Any]:
-        """Read a recipe or a network: by its name in the bundle, or from a file of the user's."""
-        known = {path.stem: path for path in sorted((self.configs_dir / f"{option}s").glob("*.yaml"))}
-        path = known.get(choice, Path(choice).expanduser())
-        if not path.is_file():
-            raise UserError(f"There is no {option} {choice!r}. Give a file, or one of: {', '.join(known)}.")
-        return read_config(path)

@@ -7,19 +7,21 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ..data.split import Case, Split, fingerprint_masks
 from ..errors import UserError, bullets
-from ..files import check_format, digest, exclusive_folder, write_json, write_table
+from ..files import check_format, digest, exclusive_folder, is_locked, write_json, write_table
 from ..handlers.checkpoint import CHECKPOINT_NAME
+from ..registry.model_folder import METADATA
+from .outputs import check_purpose, numbered
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-RECORD_NAME = "run.json"
+_RECORD = "run.json"
 
 
 @dataclass(kw_only=True)
@@ -30,6 +32,7 @@ class Run:
         settings: The merged config, without the ids that may change between attempts.
         key: Names the run in MLflow without naming its folder.
         steps: The plan, once it is made.
+        replaced: The roles, by fingerprint, of images that were changed while the run was stopped.
         finished: Whether the model, scores and report are written.
     """
 
@@ -38,18 +41,20 @@ class Run:
     cases: tuple[Case, ...]
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
     steps: int | None = None
+    replaced: dict[str, str] = field(default_factory=dict)
     finished: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "Run | None":
         """Return the run that a folder records, if any."""
-        path = folder / RECORD_NAME
+        path = folder / _RECORD
         if not path.exists():
             return None
         try:
             record = json.loads(path.read_bytes())
             check_format(record.pop("format_version"), FORMAT_VERSION, path)
             cases = tuple(Case(**case | {"masks": tuple(case["masks"])}) for case in record.pop("cases"))
+            record["finished"] &= (folder / "model" / METADATA).exists()  # The checkpoint can give it back.
             return cls(folder=folder, cases=cases, **record)
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is damaged. Restore it, or give another --output_dir.") from error
@@ -67,7 +72,7 @@ class Run:
         )
         write_table(self.folder / "split.csv", ("input", "split", "status", "group"), rows)
         record = {name: value for name, value in asdict(self).items() if name != "folder"}
-        write_json(self.folder / RECORD_NAME, {"format_version": FORMAT_VERSION, **record})
+        write_json(self.folder / _RECORD, {"format_version": FORMAT_VERSION, **record})
 
     def conflict(self, settings: Mapping[str, Any], split: Split) -> str | None:
         """Say why a command with these settings and data is not this run."""
@@ -84,24 +89,27 @@ class Run:
             return split
         root = split.root
         missing = [
-            name for case in self.cases for name in (case.name, *case.masks) if not (root / name).exists()
+            name
+            for case in self.cases
+            for name in (case.name, *case.masks)
+            if case.fingerprint and not (root / name).exists()
         ]
         if missing:
             raise UserError(
                 f"The run in {self.folder} needs files that are gone. Restore them, or start anew with "
                 f"another --output_dir:{bullets(missing)}"
             )
-        now = (
-            fingerprint_masks(root, replace(case, fingerprint=digest(root / case.name)))
-            for case in self.cases
+        now = tuple(
+            fingerprint_masks(root, replace(c, fingerprint=digest(root / c.name))) for c in self.cases
         )
-        changed = [case.name for case, current in zip(self.cases, now, strict=True) if case != current]
+        changed = [case for case, current in zip(self.cases, now, strict=True) if case != current]
         if changed:
-            logger.warning(
-                "These cases changed since the run began, and are used as they are now:%s", bullets(changed)
-            )
+            names = bullets(case.name for case in changed)
+            logger.warning("These cases changed since the run began, and are used as they are now:%s", names)
         logger.info("The run keeps the cases that it began with; files added since wait for the next run.")
-        return replace(split, cases=self.cases)
+        self.replaced |= {case.fingerprint: case.role for case in changed}
+        self.cases = now
+        return replace(split, cases=now)
 
 
 @contextmanager
@@ -113,12 +121,15 @@ def claim_run(folder: Path, *, is_default: bool, settings: dict[str, Any], split
     """
     chosen = _first_fit(folder, settings, split) if is_default else folder
     with exclusive_folder(chosen):
+        check_purpose(chosen, "training")
         run = _existing(chosen)
         if run is not None and (conflict := run.conflict(settings, split)):
             raise UserError(
                 f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir."
             )
-        yield run or Run(folder=chosen, settings=settings, cases=split.cases)
+        run = run or Run(folder=chosen, settings=settings, cases=split.cases)
+        run.save()
+        yield run
 
 
 def _existing(folder: Path) -> Run | None:
@@ -126,20 +137,17 @@ def _existing(folder: Path) -> Run | None:
     has_work = (folder / CHECKPOINT_NAME).exists() or (folder / "model").exists()
     if has_work and run is None:
         raise UserError(
-            f"{folder} holds a model or a checkpoint but no {RECORD_NAME}. Give another --output_dir."
+            f"{folder} holds a model or a checkpoint but no {_RECORD}. Give another --output_dir."
         )
     return run if has_work else None
 
 
 def _first_fit(folder: Path, settings: dict[str, Any], split: Split) -> Path:
-    def numbered(number: int) -> Path:
-        return folder if number == 1 else folder.with_name(f"{folder.name}-{number}")
-
-    siblings = [
-        path
-        for path in folder.parent.glob("*")
-        if re.fullmatch(rf"{re.escape(folder.name)}(-\d+)?", path.name)
-    ]
-    taken = {path: run for path in sorted(siblings) if (run := _existing(path))}
+    pattern = re.compile(rf"{re.escape(folder.name)}(-\d+)?")
+    siblings = sorted(path for path in folder.parent.glob("*") if pattern.fullmatch(path.name))
+    # A job that has just begun has nothing saved yet, but its folder is not free.
+    taken = {
+        path: run for path in siblings if (run := Run.read(path) if is_locked(path) else _existing(path))
+    }
     same = (path for path, run in taken.items() if run.conflict(settings, split) is None)
-    return next(chain(same, (path for path in map(numbered, count(1)) if path not in taken)))
+    return next(chain(same, (path for path in numbered(folder) if path not in taken)))

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from .config import Config
+from .outputs import input_folder
 
 _FREE_TO_CHANGE = (
     "bundle_root",
@@ -17,20 +17,22 @@ _FREE_TO_CHANGE = (
     "weights_dir",
     "init_model",
 )
+_LOGGED_ONCE_KNOWN = ("amp", "cpu_minutes", "num_classes", "steps")
 _PLUMBING = ("folder", "predictor", "split", "train", "training", "tracker")
 
 
 def run_settings(config: Config) -> dict[str, Any]:
     """Return, as JSON values, every id whose change would make another run."""
     settings = {id: item for id, item in config.content.items() if id not in _FREE_TO_CHANGE}
-    if config["dataset_dir"] is not None:
-        settings["dataset_dir"] = Path(config["dataset_dir"]).resolve()
+    settings["dataset_dir"] = input_folder(config)
     return json.loads(json.dumps(settings, default=str))
 
 
 def shareable(settings: Mapping[str, Any]) -> dict[str, object]:
     """Flatten the settings to their numbers and component names. Any other text might name a folder."""
-    return dict(_leaves({id: item for id, item in settings.items() if id not in _PLUMBING}, ""))
+    return dict(
+        _leaves({id: item for id, item in settings.items() if id not in _PLUMBING + _LOGGED_ONCE_KNOWN}, "")
+    )
 
 
 def _leaves(item: object, path: str) -> Iterator[tuple[str, object]]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import monai.bundle
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from ..errors import UserError
@@ -35,11 +36,15 @@ def run(workflow: str) -> Path:
 def from_command_line(workflow: Workflow, words: list[str]) -> Request:
     """Read the words after `python -m monai.bundle run`."""
     files, values = parse_arguments(workflow, words[1:] if words[0] == workflow.name else words)
-    if "args_file" in values:
-        values = read_config(Path(str(values.pop("args_file")))) | values
+    return _request(workflow, files, values)
+
+
+def _request(workflow: Workflow, files: list[Path], values: dict[str, Any]) -> Request:
+    if args_file := values.pop("args_file", None):
+        values = read_config(Path(str(args_file))) | values
         listed = config_paths(values.pop("config_file", []))
         files = files or listed
-    if "tracking" in values:
+    if values.pop("tracking", None):
         raise UserError(
             "MONAI's --tracking would upload folder names. Runs are tracked anyway; see --tracking_uri."
         )
@@ -49,16 +54,28 @@ def from_command_line(workflow: Workflow, words: list[str]) -> Request:
 
 
 def _from_python(workflow: Workflow) -> Request:
-    """Read how the calling `ConfigWorkflow` differs from the packaged config; MONAI passes no handle."""
-    callers = (frame.frame.f_locals.get("self") for frame in inspect.stack(0))
-    caller = next((caller for caller in callers if isinstance(caller, ConfigWorkflow)), None)
-    if caller is None:
-        raise UserError(
-            f"Start `{workflow.name}` through monai.bundle.run, a ConfigWorkflow or sonoswitch.api.run."
-        )
+    """Find the caller on the stack, since MONAI gives a component no handle to it."""
+    frames = [info.frame for info in inspect.stack(0)]
+    for frame in frames:
+        if frame.f_code is monai.bundle.run.__code__:
+            call = frame.f_locals
+            values = {"args_file": call["args_file"], "tracking": call["tracking"], **call["override"]}
+            return _request(workflow, config_paths(call["config_file"] or []), values)
+    for frame in frames:
+        if isinstance(caller := frame.f_locals.get("self"), ConfigWorkflow):
+            return _from_merged(workflow, caller.parser.get())
+    raise UserError(
+        f"Start `{workflow.name}` through monai.bundle.run, a ConfigWorkflow or sonoswitch.api.run."
+    )
+
+
+def _from_merged(workflow: Workflow, merged: dict[str, Any]) -> Request:
+    """Read how a `ConfigWorkflow`, which forgets its overrides, differs from the packaged config."""
+    if merged.get("recipe") is not None:  # An override that equals the default recipe's value would be lost.
+        raise UserError("A ConfigWorkflow trains the default recipe. For another, use monai.bundle.run.")
     packaged = ConfigParser(read_config(BUNDLE_ROOT / "configs" / workflow.config))
     packaged.resolve_macro_and_relative_ids()
-    given = {id: value for id, value in caller.parser.get().items() if id != ConfigParser.meta_key}
+    given = {id: value for id, value in merged.items() if id != ConfigParser.meta_key}
     return Request(workflow, [], dict(_edits(packaged.get(), given)))
 
 

@@ -10,74 +10,66 @@ from ..engine.trainer import MethodTrainer
 from ..errors import UserError
 from ..handlers.checkpoint import CHECKPOINT_NAME, resume
 from ..hardware import reuse_freed_memory
-from ..registry.lookup import DEFAULT_NAME, DEMO_NAME, find_model
+from ..registry.lookup import DEFAULT_NAME, DEMO_NAME
 from ..registry.parts import PREPROCESSING_REFERENCE, checked_parts
 from ..registry.store import Store
 from ..registry.tracker import Tracker
-from .common import output_folder
-from .config import Config, read_config
+from .config import Config
 from .delivery import publish, write_results
+from .outputs import input_folder, output_folder
+from .recipes import training_config
 from .request import Request
 from .run_folder import Run, claim_run
 from .settings import run_settings, shareable
-from .warm_start import EarlierModel
 
 logger = logging.getLogger(__name__)
-
-_DEFAULT_RECIPE, _DEMO_RECIPE = "switch", "switch-unet"  # The demo must need no download.
-
-
-def load(request: Request) -> Config:
-    """Merge the recipe, the network or an earlier model, and for phantoms a small size, into the config."""
-    is_demo = request.option("dataset_dir") is None
-    recipe = request.option("recipe") or (_DEMO_RECIPE if is_demo else _DEFAULT_RECIPE)
-    layers = [{"recipe": recipe}, request.layer("recipe", recipe)]
-    if is_demo:
-        layers.append(read_config(request.configs_dir / "phantoms.yaml"))
-    network, init_model = request.option("network"), request.option("init_model")
-    if network is not None and init_model is not None:
-        raise UserError("--init_model brings its own network, so leave out --network.")
-    if network is not None:
-        layers.append(request.layer("network", network))
-    if init_model is not None:
-        layers.append(
-            EarlierModel(find_model(init_model, Store.named(request.option("tracking_uri")))).layer()
-        )
-    config = request.config(*layers)
-    # The name goes into the model and to MLflow, where a user's file name must not.
-    is_packaged = (request.configs_dir / "recipes" / f"{Path(config['recipe']).name}.yaml").exists()
-    config.put("recipe", Path(config["recipe"]).name if is_packaged else "custom")
-    return config
 
 
 def run(request: Request) -> Path:
     """Start, resume or only register the run that the request describes."""
-    config = load(request)
-    settings, store = run_settings(config), Store.named(config["tracking_uri"])
-    output_dir = output_folder(config, config["recipe"])
+    config = training_config(request)
+    settings, store = run_settings(config), _private_store(config)
+    output_dir, is_default = output_folder(config, config["recipe"]), config["output_dir"] is None
     config["budget"]  # A contradictory budget stops the command before any file is read.
-    phantoms, folder, split = config["phantoms"], config["folder"], config["split"]
-    with claim_run(
-        output_dir, is_default=config["output_dir"] is None, settings=settings, split=split
-    ) as claimed:
-        tracker = store and Tracker(
-            store,
-            key=claimed.key,
-            model_name=config["model_name"] or (DEMO_NAME if folder.synthetic else DEFAULT_NAME),
-            run_name=config["recipe"] + (" (synthetic)" if folder.synthetic else ""),
-            settings={"recipe": config["recipe"], "synthetic": folder.synthetic, **shareable(settings)},
-        )
+    found = {id: config[id] for id in ("phantoms", "folder", "split")}
+    with claim_run(output_dir, is_default=is_default, settings=settings, split=found["split"]) as claimed:
+        tracker = store and _tracker(config, store, claimed)
         if claimed.finished:
             logger.info("The run in %s is finished, and nothing has changed.", claimed.folder)
         else:
-            frozen = {"phantoms": phantoms, "folder": folder, "split": claimed.frozen_split(split)}
-            for id, value in {**frozen, "output_dir": claimed.folder, "tracker": tracker}.items():
+            found |= {
+                "split": claimed.frozen_split(found["split"]),
+                "output_dir": claimed.folder,
+                "tracker": tracker,
+            }
+            for id, value in found.items():
                 config.put(id, value)
             _train(config, claimed)
         if tracker:
             publish(claimed, tracker)
         logger.info("Model: %s\nReport: %s", claimed.folder / "model", claimed.folder / "report.html")
         return claimed.folder
+
+
+def _private_store(config: Config) -> Store | None:
+    store, source = Store.named(config["tracking_uri"]), input_folder(config)
+    if store and store.database and source and store.database.resolve().is_relative_to(source):
+        raise UserError(
+            f"The MLflow store {store.database} would lie inside the input folder, and record its name. "
+            "Run the command from another folder, or give --tracking_uri."
+        )
+    return store
+
+
+def _tracker(config: Config, store: Store, claimed: Run) -> Tracker:
+    recipe, synthetic = config["recipe"], config["folder"].synthetic
+    return Tracker(
+        store,
+        key=claimed.key,
+        model_name=config["model_name"] or (DEMO_NAME if synthetic else DEFAULT_NAME),
+        run_name=f"{recipe} (synthetic)" if synthetic else recipe,
+        settings={"recipe": recipe, "synthetic": synthetic, **shareable(claimed.settings)},
+    )
 
 
 def build_trainer(config: Config) -> MethodTrainer:
@@ -91,7 +83,12 @@ def _train(config: Config, claimed: Run) -> None:
     parts = checked_parts(lambda id: config.literal(id, keep=[PREPROCESSING_REFERENCE]))
     dataset: TrainingSet = config["train#dataset"]
     kind = "Synthetic phantoms" if config["folder"].synthetic else "Images"
-    logger.info("%s: %s.", kind, describe_counts(dataset.counts()))
+    logger.info(
+        "%s: %s. Classes: %d, with the background.",
+        kind,
+        describe_counts(dataset.counts()),
+        dataset.num_classes,
+    )
     trainer = build_trainer(config)
     if config["initial_weights"] is not None and not (claimed.folder / CHECKPOINT_NAME).exists():
         for network in {trainer.method.network, *trainer.method.candidates().values()}:

@@ -22,7 +22,12 @@ class EarlierModel:
         parts = dict(self.found.model.metadata["parts"])
         if "num_classes" in parts["network_def"]:
             parts["network_def"] = parts["network_def"] | {"num_classes": "@num_classes"}
-        return parts | {"initial_weights": self, "earlier_roles": "$@initial_weights.found.model.roles"}
+        image = self.found.model.metadata["network_data_format"]["inputs"]["image"]
+        return parts | {
+            "image_size": image["spatial_shape"],
+            "initial_weights": self,
+            "earlier_roles": "$@initial_weights.found.model.roles",
+        }
 
     def __str__(self) -> str:
         """Name the weights for the run's settings: an alias or a folder may hold others tomorrow."""

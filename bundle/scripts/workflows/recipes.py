@@ -1,0 +1,68 @@
+"""The layers between `train.yaml` and the user's own edits."""
+
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from ..registry.lookup import find_model
+from ..registry.store import Store
+from .config import Config, read_config
+from .request import Request
+from .warm_start import EarlierModel
+
+_DEFAULT_RECIPE, _DEMO_RECIPE = "switch", "switch-unet"  # The demo must need no download.
+_REQUIRED_IDS = (
+    *("image_size", "steps", "labeled_batch", "unlabeled_batch", "learning_rate"),
+    *("network_def", "optimizer", "schedule", "method", "augmentations"),
+)
+_OPTIONAL_IDS: dict[str, Any] = {
+    "cpu_minutes": None,
+    "amp": False,
+    "initial_weights": None,
+    "method_handlers": {},
+}
+
+
+def training_config(request: Request) -> Config:
+    """Merge the recipe, for phantoms a small size, and the network or an earlier model into the config."""
+    is_demo = request.option("dataset_dir") is None
+    layers = [_recipe(request, request.option("recipe") or (_DEMO_RECIPE if is_demo else _DEFAULT_RECIPE))]
+    if is_demo:
+        layers.append(read_config(request.configs_dir / "phantoms.yaml"))
+    if (init_model := request.option("init_model")) is not None:
+        for id in ("network", "image_size"):
+            if request.sets(id):
+                raise UserError(f"--init_model brings its own network and size, so leave out --{id}.")
+        layers.append(
+            EarlierModel(find_model(init_model, Store.named(request.option("tracking_uri")))).layer()
+        )
+    elif (network := request.option("network")) is not None:
+        layers.append({"initial_weights": None} | _read_named(request, "network", network))
+    config = request.config(*layers)
+    # The name goes into the model and to MLflow, where a user's file name must not.
+    config.put("recipe", config["recipe"] if config["recipe"] in _packaged(request, "recipe") else "custom")
+    return config
+
+
+def _recipe(request: Request, choice: str) -> dict[str, Any]:
+    """Read a recipe so that nothing of the default one shows through, unless it only adjusts that one."""
+    recipe = {"recipe": choice} | _read_named(request, "recipe", choice)
+    if "method" not in recipe:
+        return recipe
+    if missing := [id for id in _REQUIRED_IDS if id not in recipe]:
+        raise UserError(
+            f"A recipe replaces the default one whole, so {choice} must also set: {', '.join(missing)}."
+        )
+    return _OPTIONAL_IDS | recipe
+
+
+def _packaged(request: Request, option: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((request.configs_dir / f"{option}s").glob("*.yaml"))}
+
+
+def _read_named(request: Request, option: str, choice: str) -> dict[str, Any]:
+    known = _packaged(request, option)
+    path = known.get(choice, Path(choice).expanduser())
+    if not path.is_file():
+        raise UserError(f"There is no {option} {choice!r}. Give a file, or one of: {', '.join(known)}.")
+    return read_config(path)
