@@ -55,7 +55,7 @@ STOCK_TRAINING = [*STOCK_FORM, "training", "--config_file", BUNDLE / "configs/tr
         ("training --init_model x --network unet", "leave out --network"),
         ("training --init_model x --image_size [64,64]", "leave out --image_size"),
         ("training --checkpoint_seconds 5m", "needs a number"),
-        ("training --image_size [8,8]", "at least 32 px"),
+        ("training --image_size [8,8]", "whole numbers from 32"),
         ("inference", "no default model"),
         ("inference --model models:/sonoswitch", "must have the form"),
         ("inference --model models:/sonoswitch/1", "has no models:/sonoswitch/1"),

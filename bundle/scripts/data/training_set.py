@@ -16,8 +16,6 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_MIN_SIDE_PX = 32
-
 
 def describe_counts(counts: Mapping[str, int]) -> str:
     """Put `TrainingSet.counts` into words."""
@@ -116,8 +114,6 @@ class TrainingSet:
 
     def _image(self, prepared: Prepared) -> torch.Tensor:
         image = prepared["image"].as_tensor().half()
-        if min(image.shape[1:]) < _MIN_SIDE_PX:
-            raise UserError(f"Each side of image_size must be at least {_MIN_SIDE_PX} px.")
         self._shape = self._shape or image.shape
         if image.shape != self._shape:
             raise UserError("The preprocessing must give every image the same size. End it with a resize.")

@@ -11,9 +11,7 @@ from typing import Any, NoReturn
 from ..errors import UserError
 from .options import SWITCH, Workflow
 
-_EPILOG = (
-    "Any other id of the config can be set too, as in --method#temperature 0.1 or --image_size '[128, 128]'."
-)
+_EPILOG = "Any other id of the config can be set too, as in --optimizer#weight_decay 0.001."
 
 
 class _Parser(argparse.ArgumentParser):

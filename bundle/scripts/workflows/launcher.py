@@ -1,5 +1,6 @@
 """The `sonoswitch` command."""
 
+import io
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -36,6 +37,8 @@ def main(words: Sequence[str] | None = None) -> None:
 @contextmanager
 def messages_for_errors() -> Iterator[None]:
     """End the process with one message for what is not a bug. `SystemExit` passes through MONAI unwrapped."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may be unable to spell a file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except (UserError, OSError) as error:

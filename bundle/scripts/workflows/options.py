@@ -9,6 +9,8 @@ from typing import Any
 
 from ..errors import UserError
 
+_MIN_SIDE_PX = 32
+
 
 @dataclass(frozen=True)
 class Option:
@@ -56,6 +58,15 @@ def _number(kind: Callable[[str], float], above: float, up_to: float = math.inf)
     return check
 
 
+def _size(text: str) -> list[int]:
+    sides = [
+        _number(float, _MIN_SIDE_PX - 1)(side.strip(" '\"")) for side in re.split("[,x]", text.strip("[]()"))
+    ]
+    if len(sides) > 2 or not all(side.is_integer() for side in sides):
+        raise ValueError(text)
+    return [int(sides[0]), int(sides[-1])]
+
+
 _TEXT = ("a value", _matching(".+"))
 _PATH = ("a path", _matching(".+", lambda text: Path(text).expanduser()))
 _COUNT = ("a whole number of 1 or more", _number(int, 0))
@@ -97,6 +108,12 @@ _TRAINING = (
         "a number above 0 and up to 1",
         _number(float, 0, 1),
         "For experiments: use the outlines of only this share of the training images.",
+    ),
+    Option(
+        "image_size",
+        f"one or two whole numbers from {_MIN_SIDE_PX}",
+        _size,
+        "The network's input: 256, or rows and columns as 192x256. Default: the recipe's.",
     ),
     Option("learning_rate", *_POSITIVE, "Default: the recipe's."),
     Option("labeled_batch", *_COUNT, "Outlined images per step. Default: the recipe's."),
