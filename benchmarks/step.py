@@ -79,6 +79,8 @@ def main() -> None:
     ]
     seconds = {name: statistics.median(times[name] for times in rounds[_WARM_UP_STEPS:]) for name in sides}
     peaks = {name: side.submit(_peak_gigabytes, options.device).result() for name, side in sides.items()}
+    for side in sides.values():
+        side.shutdown()
     ratios = {
         "speedup": seconds["literal"] / seconds["real"],
         "memory_share": peaks["real"] / peaks["literal"],

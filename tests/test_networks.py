@@ -1,8 +1,8 @@
 import pytest
 import torch
 
+from sonoswitch.scripts.networks.activation import LeakyDropout
 from sonoswitch.scripts.networks.discriminator import Discriminator
-from sonoswitch.scripts.networks.dropout import PackedDropout
 from sonoswitch.scripts.networks.unet import UNet
 
 
@@ -28,12 +28,21 @@ def test_discriminator_takes_any_size(shape):
 @pytest.mark.parametrize("rate", [0.05, 0.3, 0.5])
 def test_dropout_drops_its_share_of_every_channel_independently(rate):
     torch.manual_seed(0)
-    output = PackedDropout(rate)(torch.ones(3, 7, 101, 103))
+    output = LeakyDropout(rate)(torch.ones(3, 7, 101, 103))
     dropped = (output == 0).float()
     assert output.max().item() == pytest.approx(1 / (1 - rate))
     assert dropped.mean((0, 2, 3)).tolist() == pytest.approx([rate] * 7, abs=0.012)
     assert (dropped[:, 1:] * dropped[:, :-1]).mean().item() == pytest.approx(rate**2, abs=0.004)
 
 
+def test_fused_dropout_has_the_gradient_of_its_plain_form():
+    torch.manual_seed(0)
+    maps, upstream = torch.randn(2, 3, 5, 7, requires_grad=True), torch.randn(2, 3, 5, 7)
+    output = LeakyDropout(0.3)(maps.clone())
+    plain = torch.nn.functional.leaky_relu(maps) * (output != 0) / 0.7
+    torch.testing.assert_close(output, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(result, maps, upstream) for result in (output, plain)))
+
+
 def test_dropout_rests_in_eval_mode():
-    assert PackedDropout(0.5).eval()(torch.ones(1, 2, 3, 4)).eq(1).all()
+    assert LeakyDropout(0.5).eval()(torch.ones(1, 2, 3, 4)).eq(1).all()

@@ -43,25 +43,28 @@ class TrainingSet:
         self._root, self._transform = split.root, transform
         self._problems: list[FileError] = []
         self._shape: torch.Size | None = None
-        pairs = list(self._each(self._load_pair, split.with_role("train")))
+        outlined = self._stacked(self._load_pair, split.with_role("train"))
         self.validation, self.test = (
             list(self._each(self._load_sample, [case for case in split.with_role(side) if case.masks]))
             for side in ("val", "test")
         )
         if self._problems:
             raise UserError(f"Mend or remove these outlined files:{bullets(self._problems, limit=100)}")
-        self.images, self.labels = (torch.stack(column) for column in zip(*pairs, strict=True))
+        self.images, self.labels = outlined
         if not self.labels.any():
             raise UserError(
                 "Every training outline is empty, so there is nothing to learn. Add some with a lesion."
             )
         masks = [self.labels.numpy(), *(sample.truth for sample in self.validation + self.test)]
         self.num_classes = 1 + max(int(mask.max()) for mask in masks)
-        if unseen := sorted(set(range(1, self.num_classes)) - set(self.labels.unique().tolist())):
+        pixels = self.labels.flatten().bincount(minlength=self.num_classes)
+        if unseen := [number for number in range(1, self.num_classes) if not pixels[number]]:
             logger.warning(
                 "No training outline has class %s. Check the masks' numbers.", ", ".join(map(str, unseen))
             )
-        self.unlabeled = self._load_pool(split.with_role("hidden"))
+        (self.unlabeled,) = self._stacked(self._load_unlabeled, split.with_role("hidden")) or [
+            self.images[:0]
+        ]
         if self._problems:
             logger.warning("These unlabelled files are left out:%s", bullets(self._problems))
 
@@ -85,22 +88,29 @@ class TrainingSet:
             except FileError as error:
                 self._problems.append(error)
 
-    def _load_pool(self, cases: Sequence[Case]) -> torch.Tensor:
-        pool, count = self.images.new_empty(len(cases), *self.images.shape[1:]), 0
-        for count, image in enumerate(self._each(self._load_unlabeled, cases), 1):
-            pool[count - 1] = image
-        return pool[:count]
+    def _stacked(
+        self, load: Callable[[Case], Sequence[torch.Tensor]], cases: Sequence[Case]
+    ) -> list[torch.Tensor]:
+        """Stack each tensor of the usable cases as they are loaded, so that none is held twice."""
+        stacks: list[torch.Tensor] = []
+        count = 0
+        for tensors in self._each(load, cases):
+            stacks = stacks or [tensor.new_empty(len(cases), *tensor.shape) for tensor in tensors]
+            for stack, tensor in zip(stacks, tensors, strict=True):
+                stack[count] = tensor
+            count += 1
+        return [stack[:count] for stack in stacks]
 
     def _load_sample(self, case: Case) -> Sample:
         return load_sample(self._root, case, self._transform)
 
-    def _load_unlabeled(self, case: Case) -> torch.Tensor:
+    def _load_unlabeled(self, case: Case) -> tuple[torch.Tensor]:
         frame = read_frame(self._root / case.name)
         if frame.any() and np.isin(frame, (0, frame.max())).all():
             raise FileError(
                 self._root / case.name, "it has two values, like a mask, but is not named like one."
             )
-        return self._image(prepare(self._transform, frame))
+        return (self._image(prepare(self._transform, frame)),)
 
     def _load_pair(self, case: Case) -> tuple[torch.Tensor, torch.Tensor]:
         prepared = prepare(self._transform, *read_outlined(self._root, case))

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from .dropout import PackedDropout
+from .activation import LeakyDropout
 
 
 class UNet(nn.Module):
@@ -55,7 +55,7 @@ class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.conv1, self.norm1 = nn.Conv2d(inputs, outputs, 3, padding=1), nn.BatchNorm2d(outputs)
-        self.dropout = PackedDropout(dropout)
+        self.activation = LeakyDropout(dropout)
         self.conv2, self.norm2 = nn.Conv2d(outputs, outputs, 3, padding=1), nn.BatchNorm2d(outputs)
 
     def forward(self, maps: torch.Tensor, more: torch.Tensor | None = None) -> torch.Tensor:
@@ -65,8 +65,7 @@ class _Block(nn.Module):
         else:  # Convolving the halves apart spares the largest tensor of the network, and its copies.
             first, second = self.conv1.weight.chunk(2, dim=1)
             maps = F.conv2d(maps, first, self.conv1.bias, padding=1).add_(F.conv2d(more, second, padding=1))
-        # Dropout commutes with LeakyReLU. In this order both work in place, and one tensor is kept.
-        maps = F.leaky_relu_(self.dropout(self.norm1(maps)))
+        maps = self.activation(self.norm1(maps))
         return F.leaky_relu_(self.norm2(self.conv2(maps)))
 
 
