@@ -17,8 +17,12 @@ from ..files import RUNS_DIR
 
 _SQLITE = "sqlite:///"
 _SCHEMES = re.compile(r"https?://|sqlite:///|(postgresql|mysql|mssql)(\+\w+)?://|databricks")
-# MLflow's defaults spend minutes on a server that is down.
-_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+_DEFAULTS = {
+    # MLflow's own spend minutes on a server that is down.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
 
 
 class StoreError(UserError):
@@ -59,7 +63,7 @@ class Store:
     @contextmanager
     def client(self) -> Iterator[MlflowClient]:
         """Lend a client, and turn whatever fails while it is in use into a `StoreError`."""
-        for name, value in _PATIENCE.items():
+        for name, value in _DEFAULTS.items():
             os.environ.setdefault(name, value)
         try:
             if self.database and self.is_empty:
