@@ -23,6 +23,12 @@ class StopRequestedError(Exception):
         self.exit_status = 128 + signal_number
 
 
+def check_share(name: str, value: float) -> None:
+    """Refuse a component's argument that is not a share of a whole."""
+    if not 0 <= value <= 1:
+        raise ValueError(f"{name} must lie between 0 and 1, not {value}")
+
+
 def bullets(items: Iterable[object], *, limit: int = 20) -> str:
     """Format items as indented lines for the end of a message."""
     lines = [f"\n  {item}" for item in items]

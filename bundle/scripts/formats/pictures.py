@@ -1,6 +1,7 @@
 """Reading picture files as grey frames."""
 
 import warnings
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,11 @@ def read_frame(path: Path) -> np.ndarray:
         return as_frame(values)
     except UserError as error:
         raise FileError(path, str(error)) from None
+
+
+def load_frame(source: str | PathLike[str] | npt.ArrayLike) -> np.ndarray:
+    """Return the frame of a picture's path, or of its pixels."""
+    return read_frame(Path(source)) if isinstance(source, str | PathLike) else as_frame(source)
 
 
 def as_frame(pixels: npt.ArrayLike) -> np.ndarray:

@@ -5,6 +5,7 @@ from monai.engines import IterationEvents
 
 from ..engine.events import StepEvents
 from ..engine.trainer import MethodTrainer
+from ..errors import check_share
 
 
 class EMAHandler:
@@ -22,8 +23,7 @@ class EMAHandler:
     def __init__(
         self, *, decay: float = 0.99, warm_up: float = 0, buffers: bool = False, each_stage: bool = True
     ) -> None:
-        if not 0 <= decay <= 1:
-            raise ValueError(f"decay must lie between 0 and 1, not {decay}")
+        check_share("decay", decay)
         self.decay, self.warm_up, self.buffers, self.each_stage = decay, warm_up, buffers, each_stage
 
     def attach(self, engine: MethodTrainer) -> None:

@@ -2,6 +2,7 @@
 
 from ..engine.events import StepEvents
 from ..engine.trainer import MethodTrainer
+from ..errors import check_share
 from ..ops.fds import switch_amplitudes
 
 
@@ -13,8 +14,7 @@ class FDSHandler:
     """
 
     def __init__(self, *, ratio: float = 0.0175) -> None:
-        if not 0 <= ratio <= 1:
-            raise ValueError(f"ratio must lie between 0 and 1, not {ratio}")
+        check_share("ratio", ratio)
         self.ratio = ratio
 
     def attach(self, engine: MethodTrainer) -> None:

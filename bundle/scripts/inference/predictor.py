@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
@@ -15,7 +14,7 @@ from torch import nn
 
 from ..data.samples import Prepared, Transform, prepare
 from ..errors import UserError, causes, root_cause
-from ..formats.pictures import as_frame, read_frame
+from ..formats.pictures import load_frame
 from ..hardware import upload
 from ..networks.modes import evaluating
 
@@ -41,8 +40,7 @@ class Predictor:
 
     def segment(self, image: str | PathLike[str] | npt.ArrayLike) -> np.ndarray:
         """Return the (H, W) uint8 class numbers of a picture file, or of (H, W) or (H, W, 3 or 4) pixels."""
-        frame = read_frame(Path(image)) if isinstance(image, str | PathLike) else as_frame(image)
-        return next(self.predict([prepare(self.preprocessing, frame)]))
+        return next(self.predict([prepare(self.preprocessing, load_frame(image))]))
 
     def predict(self, items: Iterable[Prepared]) -> Iterator[np.ndarray]:
         """Yield the mask of each preprocessed image, on its source's grid. Items are read as needed."""

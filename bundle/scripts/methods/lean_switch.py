@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from ..engine.method import Batch, Losses, Method, Stage
-from ..errors import UserError
+from ..errors import UserError, check_share
 from ..ops.losses import imagewise_dice_and_entropy
 
 
@@ -25,8 +25,7 @@ class LeanSwitch(Method):
 
     def __init__(self, *, pretraining_share: float = 0.45, **common: Any) -> None:
         super().__init__(**common)
-        if not 0 <= pretraining_share <= 1:
-            raise ValueError(f"pretraining_share must lie between 0 and 1, not {pretraining_share}")
+        check_share("pretraining_share", pretraining_share)
         self.teacher = copy.deepcopy(self.network).requires_grad_(False)
         self.required_handlers = ("ema", "pseudo_labels") if pretraining_share < 1 else ("ema",)
         self.stages = (

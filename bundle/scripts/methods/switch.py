@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from ..engine.method import Batch, Losses, Method, Stage
-from ..errors import UserError
+from ..errors import UserError, check_share
 from ..ops.contrast import dense_info_nce
 from ..ops.losses import dice_and_entropy
 from ..ops.mss import switch_patches
@@ -45,8 +45,7 @@ class Switch(Method):
         **common: Any,
     ) -> None:
         super().__init__(**common)
-        if not 0 <= pretraining_share <= 1:
-            raise ValueError(f"pretraining_share must lie between 0 and 1, not {pretraining_share}")
+        check_share("pretraining_share", pretraining_share)
         self.teacher = copy.deepcopy(self.network).requires_grad_(False)
         self.projector = projector
         self.pseudo_weight = pseudo_weight

@@ -1,15 +1,13 @@
 """The first step of every model's preprocessing."""
 
 from collections.abc import Hashable, Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import torch
 from monai.data import MetaTensor
 from monai.transforms import MapTransform
 
-from ..formats.pictures import as_frame, read_frame
+from ..formats.pictures import load_frame
 
 
 class LoadImageAsGreyd(MapTransform):
@@ -21,7 +19,5 @@ class LoadImageAsGreyd(MapTransform):
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         loaded = dict(data)
         for key in self.key_iterator(loaded):
-            source = loaded[key]
-            frame = read_frame(Path(source)) if isinstance(source, str | PathLike) else as_frame(source)
-            loaded[key] = MetaTensor(torch.from_numpy(frame)[None])
+            loaded[key] = MetaTensor(torch.from_numpy(load_frame(loaded[key]))[None])
         return loaded
