@@ -17,21 +17,27 @@ from .scripts.errors import UserError
 from .scripts.files import BUNDLE_ROOT
 from .scripts.hardware import choose_device
 from .scripts.inference.predictor import Predictor
+from .scripts.inference.second_look import SecondLookInferer
 from .scripts.networks.dino_segmenter import DinoSegmenter
 from .scripts.networks.unet import UNet
 from .scripts.registry.lookup import DEFAULT_NAME, default_model, find_model
 from .scripts.registry.pyfunc import PyfuncModel
 from .scripts.registry.store import Store
+from .scripts.transforms.cropping import CropScanAread
 from .scripts.transforms.loading import LoadImageAsGreyd
+from .scripts.transforms.regions import SureRegionsd
 from .scripts.transforms.restoring import ToSourceGridd
 from .scripts.workflows.arguments import config_paths
 from .scripts.workflows.options import find_workflow
 from .scripts.workflows.request import Request
 
 __all__ = [
+    "CropScanAread",
     "DinoSegmenter",
     "LoadImageAsGreyd",
     "Predictor",
+    "SecondLookInferer",
+    "SureRegionsd",
     "ToSourceGridd",
     "UNet",
     "UserError",
@@ -43,7 +49,7 @@ __all__ = [
 def load_model(
     model: str | PathLike[str] | None = None, *, device: str | None = None, tracking_uri: str | None = None
 ) -> Predictor:
-    """Load a model; its `segment` then turns a picture file or an array into a mask.
+    """Load a model; its `segment` then turns an image file or an array into a mask.
 
     Args:
         model: A run folder, its `model/`, `models:/name@alias` or `models:/name/3`. By default, the
@@ -68,7 +74,7 @@ def run(workflow: str, *, config_file: str | Path | Sequence[str | Path] = (), *
     Progress goes to the logger `sonoswitch`.
 
     Args:
-        workflow: `training`, `inference` or `evaluation`.
+        workflow: `check`, `training`, `inference` or `evaluation`.
         config_file: One or more YAML or JSON overlays.
         **options: The command's options, or any other config ids.
 

@@ -1,4 +1,4 @@
-# Segment every image in a folder. docs/reference.md describes the options.
+# Segment what is new in a folder. docs/reference.md describes the options.
 inference:
   _target_: sonoswitch.scripts.workflows.stock.run
   workflow: inference
@@ -11,6 +11,11 @@ seed: 0
 tracking_uri: null
 model_name: null
 model: null
+redo: false
+settle_seconds: 2
+labels_dir: null
+mask_suffix: _mask
+manifest: null
 
 # The parts of a two-class model of the default recipe. The chosen model's own replace them, before any overlay.
 network_def:
@@ -21,6 +26,9 @@ preprocessing:
   transforms:
     - _target_: sonoswitch.api.LoadImageAsGreyd
       keys: image
+    - _target_: sonoswitch.api.CropScanAread
+      keys: [image, label]
+      allow_missing_keys: true
     - _target_: Resized
       keys: [image, label]
       spatial_size: [224, 224]
@@ -28,22 +36,25 @@ preprocessing:
       anti_aliasing: [true, false]
       allow_missing_keys: true
 inferer:
-  _target_: SimpleInferer
+  _target_: sonoswitch.api.SecondLookInferer
 postprocessing:
   _target_: Compose
   transforms:
     - _target_: sonoswitch.api.ToSourceGridd
       keys: pred
       preprocessing: "@preprocessing"
-    - _target_: AsDiscreted
+    - _target_: sonoswitch.api.SureRegionsd
       keys: pred
-      argmax: true
+      min_confidence: 0.85
 
 phantoms: {_target_: sonoswitch.scripts.data.phantoms.Phantoms, count: 12, outlined: 0, seed: 2}
 dataset:
-  _target_: sonoswitch.scripts.data.folder.open_folder
+  _target_: sonoswitch.scripts.data.discovery.open_folder
   dataset_dir: "@dataset_dir"
   phantoms: "@phantoms"
+  labels_dir: "@labels_dir"
+  mask_suffix: "@mask_suffix"
+  manifest: "@manifest"
 predictor:
   _target_: sonoswitch.scripts.inference.predictor.Predictor
   preprocessing: "@preprocessing"
@@ -55,3 +66,5 @@ evaluator:
   _target_: sonoswitch.scripts.inference.folder_segmenter.FolderSegmenter
   predictor: "@predictor"
   folder: "@dataset"
+  redo: "@redo"
+  settle_seconds: "@settle_seconds"

@@ -16,11 +16,21 @@ init_model: null
 weights_dir: null
 max_iters: null
 minutes: null
+labels_dir: null
+mask_suffix: _mask
+manifest: null
+patient_pattern: null
+classes: null
+empty_frames: unlabeled
+contours: null
+holdout: 0.2
 labeled_ratio: null
+crop: {_target_: sonoswitch.scripts.data.habits.crop_spares_outlines, split: "@split"}
 val_interval: 200
 val_min_cases: 10
 checkpoint_seconds: 60
 num_classes: "$@train#dataset.num_classes"
+has_normals: {_target_: sonoswitch.scripts.data.habits.has_empty_outline, labels: "$@train#dataset.labels"}
 
 # The default recipe, `switch`. A file in recipes/ replaces these ids.
 image_size: [224, 224]
@@ -61,16 +71,17 @@ method:
   optimizer: "@optimizer"
   schedule: "@schedule"
   max_grad_norm: 1.0
-  pretraining_share: 0.45
+  pretraining_share: 0.3
+  patch_share: 0.5
 method_handlers:
   pseudo_labels:
     _target_: sonoswitch.scripts.handlers.pseudo_labels.PseudoLabelHandler
     largest_region:
       _target_: sonoswitch.scripts.data.habits.one_region_is_the_rule
       labels: "$@train#dataset.labels"
-    allow_empty:
-      _target_: sonoswitch.scripts.data.habits.has_empty_outline
-      labels: "$@train#dataset.labels"
+    allow_empty: "@has_normals"
+    threshold: 0.4
+    zooms: [0.875, 1, 1.125, 1.25]
   strong_view:
     _target_: sonoswitch.scripts.handlers.strong_view.StrongViewHandler
     augmentation: "@policies#probe_and_scanner"
@@ -89,6 +100,9 @@ method_handlers:
 augmentations:
   labeled: "@policies#probe"
   unlabeled: "@policies#mirror"
+inferer:
+  _target_: sonoswitch.api.SecondLookInferer
+min_confidence: 0.85
 
 # Augmentation policies for recipes to choose from.
 policies:
@@ -141,43 +155,63 @@ policies:
       - _target_: sonoswitch.scripts.transforms.policies.Identity
     weights: [2, 1, 1]
 
-# These three and network_def are stored in the model.
+# These two, network_def and inferer are stored in the model.
 preprocessing:
   _target_: Compose
   transforms:
     - _target_: sonoswitch.api.LoadImageAsGreyd
       keys: image
+    - _target_: sonoswitch.api.CropScanAread
+      _disabled_: "$not @crop"
+      keys: [image, label]
+      allow_missing_keys: true
     - _target_: Resized
       keys: [image, label]
       spatial_size: "@image_size"
       mode: [bilinear, nearest-exact]
       anti_aliasing: [true, false]
       allow_missing_keys: true
-inferer:
-  _target_: SimpleInferer
 postprocessing:
   _target_: Compose
   transforms:
     - _target_: sonoswitch.api.ToSourceGridd
       keys: pred
       preprocessing: "@preprocessing"
-    - _target_: AsDiscreted
+    - _target_: sonoswitch.api.SureRegionsd
       keys: pred
-      argmax: true
+      min_confidence: "@min_confidence"
+      keep_best: "$not @has_normals"
 
 # The wiring that all recipes share.
 phantoms: {_target_: sonoswitch.scripts.data.phantoms.Phantoms, count: 160, outlined: 50, seed: 1}
 folder:
-  _target_: sonoswitch.scripts.data.folder.open_folder
+  _target_: sonoswitch.scripts.data.discovery.open_folder
   dataset_dir: "@dataset_dir"
   phantoms: "@phantoms"
-split:
-  _target_: sonoswitch.scripts.data.split.split_folder
-  folder: "@folder"
+  labels_dir: "@labels_dir"
+  mask_suffix: "@mask_suffix"
+  manifest: "@manifest"
+  empty_frames: "@empty_frames"
+model_roles: null  # These two are set by --init_model.
+model_legend: null
+history: null  # Set from the earlier runs on this folder.
+checked:
+  _target_: sonoswitch.scripts.data.check.check_folder
+  inspection:
+    _target_: sonoswitch.scripts.data.inspection.Inspection
+    folder: "@folder"
+    patient_pattern: "@patient_pattern"
+  rules:
+    _target_: sonoswitch.scripts.data.cases.OutlineRules
+    legend: {_target_: sonoswitch.scripts.data.legend.parse_classes, text: "@classes", otherwise: "@model_legend"}
+    empty_frames: "@empty_frames"
+    contours: "@contours"
   seed: "@seed"
+  holdout: "@holdout"
   labeled_ratio: "@labeled_ratio"
-  earlier: "@earlier_roles"
-earlier_roles: null  # Set by --init_model.
+  history: "@history"
+  model_roles: "@model_roles"
+split: {_target_: sonoswitch.scripts.data.check.trainable_split, checked: "@checked"}
 budget:
   _target_: sonoswitch.scripts.engine.budget.Budget
   steps: "@steps"

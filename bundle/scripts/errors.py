@@ -1,6 +1,8 @@
 """Errors that end a command with a message in place of a traceback."""
 
+import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
@@ -12,7 +14,7 @@ class FileError(UserError):
 
     def __init__(self, name: object, cause: str) -> None:
         super().__init__(f"{name}: {cause}")
-        self.cause = cause
+        self.name, self.cause = name, cause
 
 
 class StopRequestedError(Exception):
@@ -21,6 +23,21 @@ class StopRequestedError(Exception):
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
         self.exit_status = 128 + signal_number
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Turn whatever a format's library raises on a damaged file into a `FileError`, and mute its warnings."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except FileError:
+        raise
+    except UserError as error:
+        raise FileError(name, str(error)) from None
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or root_cause(error)
+        raise FileError(name, f"it cannot be read ({reason}). Export or copy it again.") from error
 
 
 def check_share(name: str, value: float) -> None:

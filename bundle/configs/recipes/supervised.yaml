@@ -39,6 +39,7 @@ method:
   schedule: "@schedule"
   max_grad_norm: 1.0
   pretraining_share: 1
+  patch_share: 0.5
 method_handlers:
   ema:
     _target_: sonoswitch.scripts.handlers.ema.EMAHandler
@@ -49,3 +50,6 @@ method_handlers:
 augmentations:
   labeled: "@policies#probe"
   unlabeled: null
+inferer:
+  _target_: sonoswitch.api.SecondLookInferer
+min_confidence: 0.85

@@ -17,18 +17,18 @@ Augmentation = Callable[[Views, np.random.Generator], Views]
 
 
 class Pools(Protocol):
-    """The tensors that batches are drawn from."""
+    """The files that batches are drawn from, each with the views of all its frames."""
 
-    images: torch.Tensor
-    labels: torch.Tensor
-    unlabeled: torch.Tensor
+    labeled: list[Views]
+    unlabeled: list[Views]
 
 
 class TwoStreamBatches:
     """Gives each step its labelled and unlabelled images, augmented on the training device.
 
-    Each stream is one shuffled pass over its images after another, so a short one repeats images
-    within a batch. Without unlabelled images, the outlined ones serve in their place.
+    Each stream is one shuffled pass over its files after another, so a short one repeats files within a
+    batch. A file gives one frame to a pass, so a long cine weighs as much as a still. Without unlabelled
+    images, the outlined ones serve in their place.
 
     Args:
         dataset: The decoded images.
@@ -51,7 +51,7 @@ class TwoStreamBatches:
     ) -> None:
         self.dataset = dataset
         self.labeled_size, self.unlabeled_size = labeled_size, unlabeled_size
-        self.steps_per_epoch = len(dataset.images) / labeled_size
+        self.steps_per_epoch = len(dataset.labeled) / labeled_size
         self._augment = {"labeled": augment_labeled, "unlabeled": augment_unlabeled}
         self._seed = seed
 
@@ -60,23 +60,34 @@ class TwoStreamBatches:
     ) -> dict[str, torch.Tensor]:
         """Return `image`, `label` and, if asked, `unlabeled`. `rng` gives the step's generators."""
 
-        def draw(stream: str, size: int, pools: Views) -> Views:
-            chosen = stream_indices(
-                self._seed, stream, len(pools["image"]), range(step * size, (step + 1) * size)
-            )
-            views = {name: upload(pool[chosen], device) for name, pool in pools.items()}
+        def draw(stream: str, size: int, files: list[Views], names: tuple[str, ...]) -> Views:
+            chosen = self._frames(stream, files, range(step * size, (step + 1) * size))
+            views = {
+                name: upload(torch.stack([file[name][n] for file, n in chosen]), device) for name in names
+            }
             views["image"] = views["image"].float()
             augment = self._augment[stream]
             return augment(views, rng(f"augment {stream}")) if augment else views
 
-        batch = draw(
-            "labeled", self.labeled_size, {"image": self.dataset.images, "label": self.dataset.labels}
-        )
+        batch = draw("labeled", self.labeled_size, self.dataset.labeled, ("image", "label"))
         batch["label"] = batch["label"].long()
         if unlabeled:
-            pool = self.dataset.unlabeled if len(self.dataset.unlabeled) else self.dataset.images
-            batch["unlabeled"] = draw("unlabeled", self.unlabeled_size, {"image": pool})["image"]
+            files = self.dataset.unlabeled or self.dataset.labeled
+            batch["unlabeled"] = draw("unlabeled", self.unlabeled_size, files, ("image",))["image"]
         return batch
+
+    def _frames(self, stream: str, files: list[Views], positions: range) -> list[tuple[Views, int]]:
+        """Return the file and the frame at each position of a stream."""
+        chosen = []
+        for position, index in zip(
+            positions, stream_indices(self._seed, stream, len(files), positions), strict=True
+        ):
+            count = len(files[index]["image"])
+            frame = (
+                randomness.stream(self._seed, f"frame {stream}", position).integers(count) if count > 1 else 0
+            )
+            chosen.append((files[index], int(frame)))
+        return chosen
 
 
 def stream_indices(seed: int, stream: str, count: int, positions: range) -> list[int]:

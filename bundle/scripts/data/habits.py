@@ -1,11 +1,20 @@
 """What the outlines say about the masks to expect."""
 
+import logging
+
+import numpy as np
 import torch
 
+from ..formats.scan_area import find_scan_area
 from ..ops.regions import keep_largest_regions
+from .cases import Split
+from .samples import read_outlined
+
+logger = logging.getLogger(__name__)
 
 _STRAY_SHARE = 0.05
 _COMMON_SHARE = 0.1
+_CUT_SHARE = 0.01
 
 
 def one_region_is_the_rule(labels: torch.Tensor) -> bool:
@@ -22,3 +31,13 @@ def one_region_is_the_rule(labels: torch.Tensor) -> bool:
 def has_empty_outline(labels: torch.Tensor) -> bool:
     """Say whether any outline marks its image as free of lesions."""
     return not labels.flatten(1).any(1).all()
+
+
+def crop_spares_outlines(split: Split) -> bool:
+    """Say whether every training outline lies inside its frame's scan area, slips of the pen aside."""
+    for case in split.with_role("train"):
+        for _, frame, truth in read_outlined(split, case):
+            if np.count_nonzero(truth[find_scan_area(frame)]) < (1 - _CUT_SHARE) * np.count_nonzero(truth):
+                logger.info("The scan-area crop would cut the outline of %s, so it is off.", case.name)
+                return False
+    return True

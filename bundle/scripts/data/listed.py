@@ -1,44 +1,129 @@
-"""The split that a folder's `train.txt`, `val.txt` and `test.txt` fix."""
+"""What a folder's manifest and its `train.txt`, `val.txt` and `test.txt` say about its files."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath
 
-from ..errors import UserError, bullets
-from ..formats.lists import fold, read_list
+from ..errors import FileError, UserError
+from ..formats.lists import as_posix, fold, read_list, read_manifest
+from ..formats.outlines.region import OutlineRef
 from .folder import Folder
 
 SIDES = ("train", "val", "test")
+_SIDE_WORDS = {
+    **{side: side for side in SIDES},
+    **{"training": "train", "valid": "val", "validation": "val", "testing": "test", "": None},
+}
+_MANIFEST = "manifest.csv"
 
 
-def listed_sides(folder: Folder) -> dict[str, str] | None:
-    """Return the side of each listed image, in the lists' order, or `None` if there are no lists."""
+def apply_lists(folder: Folder) -> None:
+    """Make the lists, if there are any, the folder's `listed` images."""
     lists = {side: name for side in SIDES for name in folder.skipped if fold(name) == f"{side}.txt"}
     if not lists:
-        return None
-    spellings = _spellings(folder)
-    sides: dict[str, str] = {}
-    problems = []
+        return
+    if folder.has_sides:
+        cause = "the manifest has a `split` column too. Keep one of the two."
+        folder.problems.append(FileError(next(iter(lists.values())), cause))
+    images = _Spellings(folder.root, folder.images, "image")
+    folder.listed = {}
     for side, list_name in lists.items():
-        for number, entry in read_list(folder.root / list_name):
-            found = spellings.get(entry) or spellings.get(fold(entry), set())
-            if len(found) != 1:
-                cause = "fits several images" if found else "is not an image in the folder"
-                problems.append(f"{list_name}, line {number}: {entry!r} {cause}")
-            elif (first := sides.setdefault(min(found), side)) != side:
-                problems.append(f"{list_name}, line {number}: {entry!r} is in {lists[first]} too")
-    if problems:
+        del folder.skipped[list_name]
+        try:
+            lines = read_list(folder.root / list_name)
+        except FileError as error:
+            folder.problems.append(FileError(list_name, error.cause))
+            continue
+        for number, entry in lines:
+            try:
+                _enter(folder.listed, images.find(entry), side)
+            except UserError as error:
+                folder.problems.append(FileError(list_name, f"line {number}: {error}"))
+
+
+def apply_manifest(folder: Folder, path: Path | None, names: Iterable[PurePosixPath]) -> None:
+    """Enter a manifest's images, masks, patients and sides. By default it is the folder's `manifest.csv`."""
+    path = path or next((folder.root / name for name in folder.skipped if fold(name) == _MANIFEST), None)
+    if path is None:
+        return
+    folder.skipped.pop(path.name, None)
+    try:
+        rows = read_manifest(path)
+    except FileError as error:
+        folder.problems.append(FileError(path.name, error.cause))
+        return
+    images, files = (
+        _Spellings(folder.root, folder.images, "image"),
+        _Spellings(folder.root, map(str, names), "file"),
+    )
+    listed: dict[str, str | None] = {}
+    masks = defaultdict[str, list[str]](list)
+    for number, row in rows:
+        try:
+            image = images.find(as_posix(row["image"]), beside=path.parent)
+            _enter(listed, image, _side(row.get("split", "")))
+            if (patient := row.get("patient")) and folder.patients.setdefault(image, patient) != patient:
+                raise UserError(f"{image} has another patient on an earlier line. Give it one.")
+            if "mask" in row:
+                masks[image] += [files.find(as_posix(row["mask"]), beside=path.parent)] if row["mask"] else []
+        except UserError as error:
+            folder.problems.append(FileError(path.name, f"line {number}: {error}"))
+    default = "train" if any(listed.values()) else None
+    folder.listed = {image: side or default for image, side in listed.items()}
+    _replace_outlines(folder, masks)
+
+
+def _replace_outlines(folder: Folder, masks: Mapping[str, list[str]]) -> None:
+    for image, files in masks.items():
+        by_name = {outline.file: outline for outline in folder.images[image]}
+        folder.images[image] = tuple(by_name.get(file, OutlineRef(file)) for file in dict.fromkeys(files))
+    named = {file for files in masks.values() for file in files}
+    folder.problems = [problem for problem in folder.problems if problem.name not in named]
+    for file in sorted(named):
+        folder.skipped.pop(file, None)
+        if file in masks:
+            folder.problems.append(
+                FileError(file, "the manifest has it as an image and as a mask. Mend that.")
+            )
+        else:
+            folder.images.pop(file, None)
+
+
+def _side(word: str) -> str | None:
+    if fold(word) not in _SIDE_WORDS:
+        raise UserError(f"the split is {word!r}. Write train, val or test.")
+    return _SIDE_WORDS[fold(word)]
+
+
+def _enter(listed: dict[str, str | None], image: str, side: str | None) -> None:
+    if side and listed.get(image) not in (None, side):
+        raise UserError(f"{image} is in {listed[image]} too. Keep it on one side.")
+    listed[image] = listed.get(image) or side
+
+
+class _Spellings:
+    """Finds a file by any way that a list may write its name."""
+
+    def __init__(self, root: Path, names: Iterable[str], noun: str) -> None:
+        self._root, self._noun = root.resolve(), noun
+        self._names = defaultdict[str, set[str]](set)
+        for name in names:
+            top, _, rest = name.partition("/")
+            tops = ("images",) if noun == "image" else ("labels", "masks")
+            for spelling in (name, rest) if fold(top) in tops else (name,):
+                self._names[spelling].add(name)
+                self._names[fold(spelling)].add(name)
+
+    def find(self, entry: str, *, beside: Path | None = None) -> str:
+        """Return the one file that an entry names, or raise `UserError`."""
+        found = self._names.get(entry) or self._names.get(fold(entry))
+        if not found and (path := ((beside or self._root) / entry).resolve()).is_relative_to(self._root):
+            found = self._names.get(path.relative_to(self._root).as_posix())
+        if found and len(found) == 1:
+            return min(found)
+        if found:
+            raise UserError(f"{entry!r} fits {' and '.join(sorted(found))}. Write its whole path.")
         raise UserError(
-            f"The lists in {folder.root} must name each image once, one to a line, with its extension, "
-            f"relative to images/ if that exists and else to the folder:{bullets(problems)}"
+            f"{entry!r} is no {self._noun} in the folder. Write one path, with its extension, "
+            "from the dataset folder or its images/."
         )
-    return sides
-
-
-def _spellings(folder: Folder) -> dict[str, set[str]]:
-    """Map each way that a list may write an image's name to the images that it fits."""
-    spellings = defaultdict(set)
-    for name in folder.images:
-        top, _, rest = name.partition("/")
-        for spelling in (name, rest) if fold(top) == "images" else (name,):
-            spellings[spelling].add(name)
-            spellings[fold(spelling)].add(name)
-    return spellings

@@ -1,8 +1,7 @@
 """Decoding a case and running the preprocessing on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,35 +9,45 @@ import torch
 from monai.data import MetaTensor
 
 from ..errors import UserError, root_cause
-from ..formats.masks import read_outline
-from ..formats.pictures import read_frame
-from .split import Case
+from ..formats.kinds import open_scan
+from .cases import Case, Split
 
 Prepared = dict[str, Any]
-"""MONAI's dictionary for one image after preprocessing. It remembers the way back to the source's grid."""
+"""MONAI's dictionary for one frame after preprocessing. It remembers the way back to the source's grid."""
 
 Transform = Callable[[dict[str, Any]], Any]
 
 
 @dataclass(frozen=True)
 class Sample:
-    """An outlined case, ready to be scored: the network's input, and the truth on the source's grid."""
+    """An outlined case, ready to be scored.
+
+    Attributes:
+        frames: The indices of its labelled frames.
+        prepared: The network's input for each.
+        truth: Their (frames, H, W) class numbers, on the source's grid.
+    """
 
     case: Case
-    prepared: Prepared
+    frames: list[int]
+    prepared: list[Prepared]
     truth: np.ndarray
 
 
-def load_sample(root: Path, case: Case, preprocessing: Transform) -> Sample:
+def load_sample(split: Split, case: Case, preprocessing: Transform) -> Sample:
     """Decode an outlined case, or raise `FileError`."""
-    frame, truth = read_outlined(root, case)
-    return Sample(case, prepare(preprocessing, frame), truth)
+    loaded = [
+        (index, prepare(preprocessing, frame), truth) for index, frame, truth in read_outlined(split, case)
+    ]
+    frames, prepared, truths = map(list, zip(*loaded, strict=True))
+    return Sample(case, frames, prepared, np.stack(truths))
 
 
-def read_outlined(root: Path, case: Case) -> tuple[np.ndarray, np.ndarray]:
-    """Return a case's grey frame and its class numbers, or raise `FileError`."""
-    frame = read_frame(root / case.name)
-    return frame, read_outline([root / mask for mask in case.masks], frame.shape)
+def read_outlined(split: Split, case: Case) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield the index, the pixels and the class numbers of each labelled frame, or raise `FileError`."""
+    scan = open_scan(split.root / case.name)
+    outline = split.rules.read(split.root, case, scan)
+    return zip(outline, scan.frames(list(outline)), outline.values(), strict=True)
 
 
 def prepare(preprocessing: Transform, frame: np.ndarray, truth: np.ndarray | None = None) -> Prepared:

@@ -1,15 +1,15 @@
 """Scoring a set of cases, and the means and intervals of `metrics.json`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import tee
+from itertools import islice, tee
 from typing import Any
 
 import numpy as np
 
 from .. import randomness
+from ..data.cases import Case
 from ..data.samples import Sample
-from ..data.split import Case
 from ..inference.predictor import Predictor
 from .metrics import METRICS, Score, score_mask
 
@@ -18,17 +18,26 @@ _RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class ScoredCase:
-    """A case and how the model did on it."""
+    """A case and how the model did on its labelled frames."""
 
     case: Case
+    frames: list[int]
     score: Score
 
 
-def score_samples(predictor: Predictor, samples: Iterable[Sample]) -> list[ScoredCase]:
-    """Predict and score each sample, holding only a few in memory at a time."""
+def predict_samples(predictor: Predictor, samples: Iterable[Sample]) -> Iterator[tuple[Sample, np.ndarray]]:
+    """Yield each sample with its (frames, H, W) masks, holding only a few in memory at a time."""
     ahead, behind = tee(samples)
-    masks = predictor.predict(sample.prepared for sample in ahead)
-    return [ScoredCase(s.case, score_mask(mask, s.truth)) for mask, s in zip(masks, behind, strict=True)]
+    masks = predictor.predict(item for sample in ahead for item in sample.prepared)
+    return ((sample, np.stack(list(islice(masks, len(sample.frames))))) for sample in behind)
+
+
+def score_samples(predictor: Predictor, samples: Iterable[Sample]) -> list[ScoredCase]:
+    """Score each file once, over all its labelled frames."""
+    return [
+        ScoredCase(sample.case, sample.frames, score_mask(masks, sample.truth, sample.frames))
+        for sample, masks in predict_samples(predictor, samples)
+    ]
 
 
 def summarize(scored: Sequence[ScoredCase]) -> dict[str, Any]:
@@ -38,7 +47,7 @@ def summarize(scored: Sequence[ScoredCase]) -> dict[str, Any]:
     """
     lesions = [item for item in scored if item.score.truth_px]
     alarms = [item.score.predicted_px > 0 for item in scored if not item.score.truth_px]
-    groups = np.unique([item.case.fingerprint for item in lesions], return_inverse=True)[1]
+    groups = np.unique([item.case.group for item in lesions], return_inverse=True)[1]
     return {
         "cases": len(lesions),
         **{name: _estimate([getattr(item.score, name) for item in lesions], groups) for name in METRICS},

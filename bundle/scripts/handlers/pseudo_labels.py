@@ -1,8 +1,11 @@
 """Has the teacher label the unlabelled images of each step."""
 
+import math
+from collections.abc import Sequence
 from contextlib import nullcontext
 
 import torch
+import torch.nn.functional as F
 
 from ..engine.events import StepEvents
 from ..engine.trainer import MethodTrainer
@@ -20,11 +23,24 @@ class PseudoLabelHandler:
             `UNKNOWN`, which only `imagewise_dice_and_entropy` accepts.
         train_mode_parts: Run the teacher in train mode on this many parts of the batch, each with
             batch statistics of its own. With 0, it runs once in eval mode.
+        threshold: The probability, against the background's, from which a pixel is marked. Under a half,
+            it offsets the habit of a model with few outlines to draw too tightly, which self-training feeds.
+        zooms: The sizes at which the teacher sees the images, one to a step in turn.
     """
 
     def __init__(
-        self, *, largest_region: bool = True, allow_empty: bool = True, train_mode_parts: int = 0
+        self,
+        *,
+        largest_region: bool = True,
+        allow_empty: bool = True,
+        train_mode_parts: int = 0,
+        threshold: float = 0.5,
+        zooms: Sequence[float] = (1,),
     ) -> None:
+        if not 0 < threshold < 1:
+            raise ValueError(f"threshold must lie between 0 and 1, not {threshold}")
+        self.background_bias = math.log(threshold / (1 - threshold))
+        self.zooms = zooms
         self.largest_region = largest_region
         self.allow_empty = allow_empty
         self.train_mode_parts = train_mode_parts
@@ -37,10 +53,13 @@ class PseudoLabelHandler:
         batch, teacher = engine.state.batch, engine.method.get_submodule("teacher")
         if "unlabeled" not in batch:
             return
+        images, zoom = batch["unlabeled"], self.zooms[engine.step % len(self.zooms)]
+        zoomed = images if zoom == 1 else F.interpolate(images, scale_factor=zoom, mode="bilinear")
         with engine.autocast(), nullcontext() if self.train_mode_parts else evaluating(teacher):
-            logits = torch.cat(
-                [teacher(part) for part in batch["unlabeled"].chunk(self.train_mode_parts or 1)]
-            )
+            logits = torch.cat([teacher(part) for part in zoomed.chunk(self.train_mode_parts or 1)])
+        if zoom != 1:
+            logits = F.interpolate(logits, size=images.shape[-2:], mode="bilinear")
+        logits[:, 0] += self.background_bias
         labels = hard_labels(logits)
         if self.largest_region:
             labels = keep_largest_regions(labels, logits.shape[1])

@@ -13,6 +13,7 @@ from ..data.samples import Sample
 from ..engine.plan import Plan
 from ..engine.trainer import MethodTrainer
 from ..evaluation.metrics import mean_dice
+from ..evaluation.summary import predict_samples
 from ..inference.predictor import Predictor
 
 _MIN_VALIDATIONS = 10
@@ -28,7 +29,7 @@ class BestWeightsHandler:
         predictor: The path from a preprocessed image to its mask.
         samples: The validation cases.
         interval: Steps between validations. A short run validates more often, about ten times in all.
-        min_cases: With fewer distinct validation images, the best score is mostly luck, so the latest
+        min_cases: With fewer validation patients, the best score is mostly luck, so the latest
             weights count as the best.
     """
 
@@ -40,7 +41,7 @@ class BestWeightsHandler:
         self.predictor = predictor
         self.samples = samples
         has_lesion = any(sample.truth.any() for sample in samples)
-        self.chooses = has_lesion and len({sample.case.fingerprint for sample in samples}) >= min_cases
+        self.chooses = has_lesion and len({sample.case.group for sample in samples}) >= min_cases
         self.interval = interval
         self.best: dict[str, Any] = {}
 
@@ -78,8 +79,8 @@ class BestWeightsHandler:
             self.best = {"dice": scores[name], "step": step, "network": name, "weights": weights}
 
     def _score(self, network: nn.Module) -> float:
-        masks = self.predictor.with_network(network).predict(sample.prepared for sample in self.samples)
-        return statistics.fmean(mean_dice(mask, s.truth) for mask, s in zip(masks, self.samples, strict=True))
+        predicted = predict_samples(self.predictor.with_network(network), self.samples)
+        return statistics.fmean(mean_dice(masks, sample.truth) for sample, masks in predicted)
 
     def state_dict(self) -> dict[str, Any]:
         return self.best

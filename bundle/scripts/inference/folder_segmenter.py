@@ -1,77 +1,140 @@
-"""Segmenting every image of a folder into a folder of masks."""
+"""Segmenting whatever is new in a folder that keeps growing."""
 
-import errno
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import tee
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby, tee
+from operator import itemgetter
 from pathlib import Path
 
-import numpy as np
+from tqdm import tqdm
 
 from ..data.folder import Folder
 from ..data.samples import Prepared, prepare
 from ..errors import FileError
-from ..formats.masks import was_edited, write_mask
-from ..formats.pictures import read_frame
+from ..files import digest
+from ..formats.kinds import open_scan
+from ..formats.scan import Scan
+from .ledger import Entry, Ledger, Result, stamp_of
+from .mask_store import MaskStore
 from .predictor import Predictor
 
+_WAITING = "it is still being written, and waits for the next run."
 
-@dataclass(frozen=True, kw_only=True)
-class Result:
-    """What became of one input file: a row of `results.csv`."""
 
-    input: str
-    status: str
-    frame: int | None = None
-    message: str = ""
-    mask: str = ""
-    area_px: int | None = None
+@dataclass
+class Tally:
+    """The state of a whole folder after a run.
+
+    Attributes:
+        results: A row for each frame and each skipped file, earlier runs' too.
+        segmented: How many files this run segmented.
+        unchanged: How many were done already.
+        new_failures: The failures that no earlier run has reported.
+    """
+
+    results: list[Result] = field(default_factory=list)
+    segmented: int = 0
+    unchanged: int = 0
+    new_failures: list[Result] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class _Job:
+    name: str
+    path: Path
+    stamp: list[int]
+    error: FileError | None = None
 
 
 class FolderSegmenter:
-    """Writes `masks/<input path>_mask.png` for each image. One bad file never stops the rest.
+    """Writes the masks of each new or changed image. One bad file never stops the rest.
 
-    The input's extension stays in the name, so `a.png` and `a.jpg` cannot collide.
+    Args:
+        predictor: The model.
+        folder: The input.
+        redo: Segment the unchanged images too.
+        settle_seconds: How long a file must have stayed the same to count as completely copied.
     """
 
-    def __init__(self, *, predictor: Predictor, folder: Folder) -> None:
-        self.predictor = predictor
-        self.folder = folder
+    def __init__(
+        self, *, predictor: Predictor, folder: Folder, redo: bool = False, settle_seconds: float = 2
+    ) -> None:
+        self.predictor, self.folder = predictor, folder
+        self.redo, self.settle_seconds = redo, settle_seconds
 
-    def run(self, output_dir: Path) -> Iterator[Result]:
-        """Yield one result for each image and each skipped file, as it is known."""
-        unread = [
-            Result(input=name, status="skipped", message=why) for name, why in self.folder.skipped.items()
+    def run(self, output_dir: Path, *, model: str, model_key: str) -> Tally:
+        """Bring an output folder up to date. `model` goes into the results; `model_key` into the ledger."""
+        self._ledger, self._masks, self._tally = Ledger(output_dir), MaskStore(output_dir), Tally()
+        self._output_dir, self._model, self._model_key = output_dir, model, model_key
+        jobs = dict.fromkeys(self._plan())
+        ahead, behind = tee(self._read(tqdm(list(jobs), unit="file", disable=None, leave=False)))
+        masks = zip(behind, self.predictor.predict(item for _, item in ahead), strict=True)
+        for (job, scan), pairs in groupby(((source, mask) for (source, _), mask in masks), itemgetter(0)):
+            self._finish(job, list(self._masks.save(job.name, scan, (mask for _, mask in pairs))))
+            del jobs[job]
+        for job in jobs:  # These gave no frame.
+            self._finish(job, [])
+        unread = self.folder.skipped | {str(problem.name): problem.cause for problem in self.folder.problems}
+        self._tally.results += [
+            Result(input=name, status="skipped", message=why) for name, why in unread.items()
         ]
-        names, items = tee(self._read(unread))
-        masks = self.predictor.predict(item for _, item in items)
-        for (name, _), mask in zip(names, masks, strict=True):
-            yield _save(name, mask, output_dir)
-        yield from unread
+        self._tally.results.sort(key=lambda result: result.input)
+        return self._tally
 
-    def _read(self, unread: list[Result]) -> Iterator[tuple[str, Prepared]]:
+    def _plan(self) -> list[_Job]:
+        """Return the files to segment, those that changed last at the end, so that waiting costs little."""
+        jobs = []
         for name in self.folder.images:
+            path = self.folder.root / name
+            if not self.redo and (entry := self._ledger.finished(name, path, self._model_key)):
+                self._tally.results += entry.results
+                self._tally.unchanged += 1
+            else:
+                jobs.append(_Job(name, path, stamp_of(path)))
+        self._planned_at = time.time()
+        return sorted(jobs, key=lambda job: self._settled_at(job) > self._planned_at)
+
+    def _settled_at(self, job: _Job) -> float:
+        changed_at = max(job.stamp[1:], default=0) / 1e9
+        return min(changed_at, self._planned_at) + self.settle_seconds  # A file server's clock may be ahead.
+
+    def _read(self, jobs: Iterable[_Job]) -> Iterator[tuple[tuple[_Job, Scan], Prepared]]:
+        for job in jobs:
+            time.sleep(max(0, self._settled_at(job) - time.time()))
+            if stamp_of(job.path) != job.stamp:
+                continue
             try:
-                yield name, prepare(self.predictor.preprocessing, read_frame(self.folder.root / name))
+                scan = open_scan(job.path)
+                for frame in scan.frames():
+                    yield (job, scan), prepare(self.predictor.preprocessing, frame)
             except FileError as error:
-                unread.append(Result(input=name, status="failed", message=error.cause))
+                job.error = error
 
-
-def _save(name: str, mask: np.ndarray, output_dir: Path) -> Result:
-    target = f"masks/{name}_mask.png"
-    try:
-        if (output_dir / target).exists() and was_edited(output_dir / target):
-            message = "its mask has been edited, and is kept. Delete the mask to segment it again."
-            return Result(input=name, frame=0, status="skipped", message=message, mask=target)
-        write_mask(output_dir / target, mask)
-    except FileError:
-        return Result(
-            input=name, frame=0, status="failed", message=f"{target} is in the way. Move or delete it."
+    def _finish(self, job: _Job, results: list[Result]) -> None:
+        earlier, fingerprint = self._ledger.entries.get(job.name), digest(job.path)
+        written = {result.mask for result in results if result.mask}
+        if stamp_of(job.path) != job.stamp or not (results or job.error):
+            self._masks.discard(written)
+            self._tally.results.append(Result(input=job.name, status="skipped", message=_WAITING))
+            return
+        if job.error:
+            results = [Result(input=job.name, status="failed", message=job.error.cause)]
+        results = [replace(r, model=self._model) if r.status == "ok" else r for r in results]
+        masks = {r.mask: stamp_of(self._output_dir / r.mask) for r in results if r.mask}
+        # A file that cannot be read now, perhaps only for a while, keeps its earlier masks.
+        is_replaced = earlier and fingerprint not in ("", earlier.fingerprint)
+        self._masks.discard({*written, *(earlier.masks if earlier and is_replaced else ())} - {*masks})
+        entry = Entry(
+            input=job.name,
+            stamp=job.stamp,
+            fingerprint=fingerprint,
+            model_key=self._model_key,
+            masks=masks,
+            results=results,
         )
-    except OSError as error:
-        if error.errno != errno.ENAMETOOLONG:
-            raise
-        return Result(
-            input=name, frame=0, status="failed", message="its name is too long for its mask. Shorten it."
-        )
-    return Result(input=name, frame=0, status="ok", mask=target, area_px=int(np.count_nonzero(mask)))
+        self._ledger.add(entry)
+        self._tally.results += results
+        self._tally.segmented += not entry.failed
+        if entry.failed and not (earlier and earlier.failed and not is_replaced):
+            self._tally.new_failures.append(next(result for result in results if result.status == "failed"))

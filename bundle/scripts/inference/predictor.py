@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
@@ -14,7 +15,8 @@ from torch import nn
 
 from ..data.samples import Prepared, Transform, prepare
 from ..errors import UserError, causes, root_cause
-from ..formats.pictures import load_frame
+from ..formats.grey import as_frame
+from ..formats.kinds import open_scan
 from ..hardware import upload
 from ..networks.modes import evaluating
 
@@ -39,8 +41,13 @@ class Predictor:
         return replace(self, network=network)
 
     def segment(self, image: str | PathLike[str] | npt.ArrayLike) -> np.ndarray:
-        """Return the (H, W) uint8 class numbers of a picture file, or of (H, W) or (H, W, 3 or 4) pixels."""
-        return next(self.predict([prepare(self.preprocessing, load_frame(image))]))
+        """Return the (H, W) uint8 class numbers of an image file, or of (H, W) or (H, W, 3 or 4) pixels.
+
+        A cine or a sweep gives (frames, H, W).
+        """
+        frames = open_scan(Path(image)).frames() if isinstance(image, str | PathLike) else [as_frame(image)]
+        masks = list(self.predict(prepare(self.preprocessing, frame) for frame in frames))
+        return masks[0] if len(masks) == 1 else np.stack(masks)
 
     def predict(self, items: Iterable[Prepared]) -> Iterator[np.ndarray]:
         """Yield the mask of each preprocessed image, on its source's grid. Items are read as needed."""
@@ -64,6 +71,6 @@ class Predictor:
         if mask.shape != (1, *item["source_shape"]):
             raise UserError(
                 f"The postprocessing must give class numbers of shape {(1, *item['source_shape'])}, "
-                f"not {tuple(mask.shape)}. Keep its ToSourceGridd and AsDiscreted."
+                f"not {tuple(mask.shape)}. Keep its ToSourceGridd and SureRegionsd."
             )
         return mask[0].as_subclass(torch.Tensor).to("cpu", torch.uint8).numpy()

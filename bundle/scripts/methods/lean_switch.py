@@ -20,12 +20,15 @@ class LeanSwitch(Method):
 
     Args:
         pretraining_share: The share of all steps that uses the outlines alone.
+        patch_share: The share of an image's patches that the student sees, if its network can `glimpse`.
         **common: See `Method`.
     """
 
-    def __init__(self, *, pretraining_share: float = 0.45, **common: Any) -> None:
+    def __init__(self, *, pretraining_share: float = 0.3, patch_share: float = 0.5, **common: Any) -> None:
         super().__init__(**common)
         check_share("pretraining_share", pretraining_share)
+        check_share("patch_share", patch_share)
+        self.patch_share = patch_share
         self.teacher = copy.deepcopy(self.network).requires_grad_(False)
         self.required_handlers = ("ema", "pseudo_labels") if pretraining_share < 1 else ("ema",)
         self.stages = (
@@ -44,14 +47,21 @@ class LeanSwitch(Method):
             )
 
     def losses(self, batch: Batch) -> Losses:
+        outlined = len(batch["image"])
         if "unlabeled" not in batch:
-            yield {
-                "supervised": imagewise_dice_and_entropy(self.network(batch["image"]), batch["label"]).mean()
-            }
+            yield {"supervised": self._imagewise(batch["image"], batch["label"], outlined).mean()}
             return
         images = torch.cat([batch.get(f"{name}_fds", batch[name]) for name in ("image", "unlabeled")])
         labels = torch.cat([batch["label"], batch["pseudo_label"]])
         if "base" in batch:  # Rolling by half pairs each labelled image with an unlabelled one.
-            images, labels = (torch.where(batch["base"], v, v.roll(len(v) // 2, 0)) for v in (images, labels))
-        outlined, pseudo = imagewise_dice_and_entropy(self.network(images), labels).chunk(2)
-        yield {"supervised": outlined.mean() / 2, "pseudo": pseudo.mean() / 2}
+            images, labels = (torch.where(batch["base"], v, v.roll(outlined, 0)) for v in (images, labels))
+        supervised, pseudo = self._imagewise(images, labels, outlined).chunk(2)
+        yield {"supervised": supervised.mean() / 2, "pseudo": pseudo.mean() / 2}
+
+    def _imagewise(self, images: torch.Tensor, labels: torch.Tensor, outlined: int) -> torch.Tensor:
+        """Half of the outlined images are seen whole, as every image is after training."""
+        glimpse, whole = getattr(self.network, "glimpse", None), (outlined + 1) // 2
+        if glimpse is None or self.patch_share == 1 or whole == len(images):
+            return imagewise_dice_and_entropy(self.network(images), labels)
+        logits = torch.cat([self.network(images[:whole]), glimpse(images[whole:], self.patch_share)])
+        return imagewise_dice_and_entropy(logits, labels)

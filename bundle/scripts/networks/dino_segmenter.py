@@ -9,6 +9,7 @@ from torch import nn
 from .vit import PATCH_PX, VisionTransformer
 
 _TAPS = 4
+_BLEND_FALLOFF = 3.0
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -52,13 +53,35 @@ class DinoSegmenter(nn.Module):
         self.std = nn.Buffer(torch.tensor(_IMAGENET_STD).view(3, 1, 1), persistent=False)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        grid = [(side + self.patch_px - 1) // self.patch_px for side in images.shape[-2:]]
-        fitted = F.interpolate(images, size=[cells * self.patch_px for cells in grid], mode="bilinear")
-        layers = self.encoder((fitted - self.mean) / self.std)
-        tokens = torch.cat(
+        return self._decode(self._encode(images, None), images)
+
+    def glimpse(self, images: torch.Tensor, share: float) -> torch.Tensor:
+        """Segment from a random share of each image's patches, at about that share of the encoder's work.
+
+        The decoder gets the others as blends of their nearest kept neighbours.
+        """
+        cells = torch.cartesian_prod(
+            *(torch.arange(side, device=images.device) for side in self._grid(images))
+        )
+        order = torch.rand(len(images), len(cells), device=images.device).argsort(1)
+        kept = order[:, : max(1, int(share * len(cells)))]
+        distances = (cells[None, :, None] - cells[kept][:, None]).square().sum(-1)
+        return self._decode((-_BLEND_FALLOFF * distances).softmax(-1) @ self._encode(images, kept), images)
+
+    def _grid(self, images: torch.Tensor) -> list[int]:
+        return [(side + self.patch_px - 1) // self.patch_px for side in images.shape[-2:]]
+
+    def _encode(self, images: torch.Tensor, kept: torch.Tensor | None) -> torch.Tensor:
+        size = [cells * self.patch_px for cells in self._grid(images)]
+        layers = self.encoder(
+            (F.interpolate(images, size=size, mode="bilinear") - self.mean) / self.std, kept
+        )
+        return torch.cat(
             [F.layer_norm(layers[tap][:, 1:], layers[tap].shape[-1:]) for tap in self.taps], dim=-1
         )
-        return self.decoder(tokens.unflatten(1, grid).permute(0, 3, 1, 2), images)
+
+    def _decode(self, tokens: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
+        return self.decoder(tokens.unflatten(1, self._grid(images)).permute(0, 3, 1, 2), images)
 
     def rate_scales(self) -> Iterator[tuple[nn.Module, float]]:
         """Name the modules that learn more slowly than the rest, each with its share of the rate."""

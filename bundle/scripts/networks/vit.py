@@ -23,12 +23,16 @@ class VisionTransformer(nn.Module):
         self.blocks = nn.ModuleList(_Block(width, heads) for _ in range(depth))
         self.pretrained_grid = _PRETRAINED_GRID
 
-    def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
+    def forward(self, images: torch.Tensor, kept: torch.Tensor | None = None) -> list[torch.Tensor]:
+        """With `kept`, (B, K) indices of patches, only those become tokens."""
         patches = self.patches(images)
         places = self.positions[:, 1:].unflatten(1, (self.pretrained_grid, -1)).permute(0, 3, 1, 2)
         places = F.interpolate(places, size=patches.shape[-2:], mode="bicubic")
         first = (self.class_token + self.positions[:, :1]).expand(images.shape[0], -1, -1)
-        tokens = torch.cat([first, (patches + places).flatten(2).transpose(1, 2)], dim=1)
+        tokens = (patches + places).flatten(2).transpose(1, 2)
+        if kept is not None:
+            tokens = tokens.gather(1, kept[:, :, None].expand(-1, -1, tokens.shape[2]))
+        tokens = torch.cat([first, tokens], dim=1)
         outputs: list[torch.Tensor] = []
         for block in self.blocks:
             tokens = block(tokens)

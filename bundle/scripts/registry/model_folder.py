@@ -16,7 +16,8 @@ import yaml
 from monai.bundle import ConfigParser
 from torch import nn
 
-from ..data.split import ROLES
+from ..data.cases import ROLES
+from ..data.legend import class_names
 from ..errors import UserError, root_cause
 from ..evaluation.summary import headline
 from ..files import BUNDLE_ROOT, atomic_write, check_format, write_json, write_text
@@ -44,7 +45,7 @@ class StoredModel:
     """A model's metadata and tensors. Reading one runs no code from it.
 
     Attributes:
-        metadata: MONAI's keys, with `format_version`, `classes`, `parts` and `provenance`.
+        metadata: MONAI's keys, with `format_version`, `classes`, `legend`, `parts` and `provenance`.
         weights: The network's state dict.
     """
 
@@ -59,14 +60,12 @@ class StoredModel:
         parts: Mapping[str, Any],
         input_shape: torch.Size,
         num_classes: int,
+        legend: Mapping[str, int],
         provenance: Mapping[str, Any],
     ) -> "StoredModel":
         """Wrap trained weights. `input_shape` is the network's (C, H, W)."""
         metadata = json.loads((BUNDLE_ROOT / METADATA).read_bytes())
-        classes = [
-            "background",
-            *(["lesion"] if num_classes == 2 else map("class {}".format, range(1, num_classes))),
-        ]
+        classes = class_names(legend, num_classes)
         tensors, (channels, *size) = metadata["network_data_format"], input_shape
         tensors["inputs"]["image"].update(num_channels=channels, spatial_shape=size)
         channel_def = {str(number): name for number, name in enumerate(classes)}
@@ -79,6 +78,7 @@ class StoredModel:
             numpy_version=np.__version__,
             format_version=FORMAT_VERSION,
             classes=classes,
+            legend=legend,
             parts=parts,
             provenance=provenance,
         )
@@ -115,6 +115,11 @@ class StoredModel:
     def provenance(self) -> dict[str, Any]:
         """The recipe, budget, counts and scores, and the fingerprints of the images by their role."""
         return self.metadata["provenance"]
+
+    @property
+    def legend(self) -> dict[str, int]:
+        """The class number of each label in the outlines that it was trained on."""
+        return self.metadata.get("legend", {})
 
     @property
     def roles(self) -> dict[str, str]:

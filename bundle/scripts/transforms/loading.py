@@ -7,11 +7,11 @@ import torch
 from monai.data import MetaTensor
 from monai.transforms import MapTransform
 
-from ..formats.pictures import load_frame
+from ..formats.kinds import load_frame
 
 
 class LoadImageAsGreyd(MapTransform):
-    """Turns a picture's path, or its pixels, into an upright (1, H, W) grey tensor in [0, 1].
+    """Turns a still's path, or its pixels, into an upright (1, H, W) grey tensor in [0, 1].
 
     MONAI's `LoadImaged` would swap the axes, ignore EXIF orientation and keep colour channels.
     """

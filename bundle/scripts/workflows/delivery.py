@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ... import __version__
-from ..data.split import ROLES
+from ..data.cases import ROLES
+from ..data.groups import describe_identity
 from ..data.training_set import TrainingSet, describe_counts
 from ..engine.trainer import MethodTrainer
 from ..errors import UserError
@@ -47,7 +48,8 @@ def write_results(config: Config, run: Run, parts: Mapping[str, Any]) -> None:
     write_scores_page(
         run.folder,
         folder=config["folder"],
-        facts=_facts(provenance),
+        split=config["split"],
+        facts=_facts(provenance) | {"Patients": describe_identity(run.cases)},
         summaries={"Test": summary},
         scored=scored,
         predictor=predictor,
@@ -55,8 +57,9 @@ def write_results(config: Config, run: Run, parts: Mapping[str, Any]) -> None:
     StoredModel.describe(
         network.state_dict(),
         parts=parts,
-        input_shape=dataset.images.shape[1:],
+        input_shape=dataset.shape,
         num_classes=config["num_classes"],
+        legend=run.rules.legend,
         provenance=provenance,
     ).write(run.folder / "model")
     logger.info("Test%s: %s", " (synthetic)" if provenance["synthetic"] else "", headline(summary))
@@ -97,7 +100,7 @@ def _resolved_settings(run: Run) -> dict[str, object]:
 
 def _provenance(config: Config, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
     seen = {(case.fingerprint, case.role) for case in run.cases}
-    seen |= {*run.replaced.items(), *(config["earlier_roles"] or {}).items()}
+    seen |= {*run.replaced.items(), *(config["model_roles"] or {}).items()}
     start = config["initial_weights"]
     return {
         "sonoswitch_version": __version__,

@@ -1,18 +1,18 @@
 """The `evaluation` workflow: score a model against a folder's outlines."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from ..data.folder import Folder
-from ..data.listed import listed_sides
-from ..data.samples import Sample, Transform, load_sample
-from ..data.split import Case, gather_cases
-from ..errors import FileError, UserError, bullets
+from ..data.cases import ROLES, Case, Split
+from ..data.groups import describe_identity
+from ..data.inspection import Inspection
+from ..data.samples import load_sample
+from ..errors import UserError
 from ..evaluation.metrics import METRICS
 from ..evaluation.summary import ScoredCase, headline, score_samples, summarize
 from ..files import write_json, write_table
@@ -24,7 +24,7 @@ from .request import Request
 
 logger = logging.getLogger(__name__)
 
-_COLUMNS = ("input", "frame", "seen_as", *METRICS, "truth_px", "predicted_px")
+_COLUMNS = ("input", "frame", "group", "seen_as", *METRICS, "truth_px", "predicted_px")
 _APART = {
     "train": ("trained_on", "Trained on, with their outlines"),
     "hidden": ("trained_on_unlabeled", "Trained on, without their outlines"),
@@ -36,22 +36,32 @@ _APART = {
 def run(request: Request) -> Path:
     """Write `metrics.json`, `cases.csv` and the report."""
     config, found = load_with_model(request)
-    folder, split, predictor, seen_as = (
-        config["dataset"],
-        config["split"],
-        config["predictor"],
-        found.model.roles,
-    )
-    cases = _select(folder, split, seen_as)
+    folder, split, predictor = config["dataset"], config["split"], config["predictor"]
     reuse_freed_memory()
     with results_folder(config, "evaluation") as output_dir:
-        scored = score_samples(predictor, _samples(folder, cases, predictor.preprocessing))
+        inspection: Inspection = config["inspection"]
+        seen_as = _roles(inspection.cases, found.model.roles)
+        cases = _select(inspection, split, seen_as)
+        rules = inspection.read_outlines(cases, config["rules"])
+        inspection.announce()  # A mean must not drop a case that cannot be read.
+        if not cases:
+            part = "" if split == "all" else f" in --split {split}"
+            raise UserError(f"{folder.root} has no outlined image{part} to score.")
+        chosen = Split(root=folder.root, cases=tuple(cases), rules=rules)
+        progress = tqdm(cases, unit="file", disable=None, leave=False)
+        scored = score_samples(predictor, (load_sample(chosen, c, predictor.preprocessing) for c in progress))
         main, metrics, summaries = _summarize_by_role(scored, split, seen_as)
         write_json(output_dir / "metrics.json", metrics | {"synthetic": folder.synthetic})
         write_table(output_dir / "cases.csv", _COLUMNS, (_row(item, seen_as) for item in scored))
-        facts = {"Model": describe(found), "Split": split}
+        facts = {"Model": describe(found), "Split": split, "Patients": describe_identity(cases)}
         write_scores_page(
-            output_dir, folder=folder, facts=facts, summaries=summaries, scored=main, predictor=predictor
+            output_dir,
+            folder=folder,
+            split=chosen,
+            facts=facts,
+            summaries=summaries,
+            scored=main,
+            predictor=predictor,
         )
     for title, summary in summaries.items():
         logger.info("%s%s: %s", title, " (synthetic)" if folder.synthetic else "", headline(summary))
@@ -75,36 +85,26 @@ def _summarize_by_role(
 
 
 def _row(item: ScoredCase, seen_as: Mapping[str, str]) -> dict[str, Any]:
-    return {"input": item.case.name, "frame": 0, "seen_as": seen_as.get(item.case.fingerprint)} | asdict(
-        item.score
-    )
+    case, frame = item.case, item.frames[0] if len(item.frames) == 1 else None
+    row = {"input": case.name, "frame": frame, "group": case.group, "seen_as": seen_as.get(case.fingerprint)}
+    return row | asdict(item.score)
 
 
-def _select(folder: Folder, split: str, seen_as: Mapping[str, str]) -> list[Case]:
+def _roles(cases: Sequence[Case], known: Mapping[str, str]) -> dict[str, str]:
+    """Give an image that the model never met the closest role of its patient's or its look-alikes."""
+    met = [case for case in cases if case.fingerprint in known]
+    met.sort(key=lambda case: ROLES.index(known[case.fingerprint]), reverse=True)
+    by_group = {case.group: known[case.fingerprint] for case in met}
+    return {case.fingerprint: by_group[case.group] for case in cases if case.group in by_group} | dict(known)
+
+
+def _select(inspection: Inspection, split: str, seen_as: Mapping[str, str]) -> list[Case]:
     """Return the outlined cases of a split, which the folder's lists define, or else the model's own run."""
-    sides = listed_sides(folder)
 
     def role(case: Case) -> str | None:
         seen = seen_as.get(case.fingerprint)
-        if sides is None:
+        if not inspection.folder.has_sides:
             return seen
         return "hidden" if case.side == "train" and seen != "train" else case.side
 
-    cases = [case for case in gather_cases(folder, sides) if case.masks and split in ("all", role(case))]
-    if not cases:
-        raise UserError(
-            f"{folder.root} has no outlined image{'' if split == 'all' else f' in --split {split}'} to score."
-        )
-    return cases
-
-
-def _samples(folder: Folder, cases: Sequence[Case], preprocessing: Transform) -> Iterator[Sample]:
-    """Yield the cases, then refuse the whole set if any could not be read: a mean must not drop one."""
-    problems = []
-    for case in tqdm(cases, unit="image", disable=None, leave=False):
-        try:
-            yield load_sample(folder.root, case, preprocessing)
-        except FileError as error:
-            problems.append(error)
-    if problems:
-        raise UserError(f"Mend or remove these outlined files:{bullets(problems, limit=100)}")
+    return [case for case in inspection.cases if case.masks and split in ("all", role(case))]

@@ -1,16 +1,18 @@
-"""The `inference` workflow: segment a folder."""
+"""The `inference` workflow: segment what is new in a folder."""
 
-import csv
+import hashlib
+import json
 import logging
 from dataclasses import asdict
-from pathlib import Path, PurePosixPath
-
-from tqdm import tqdm
+from pathlib import Path
 
 from ..errors import UserError, bullets
 from ..files import write_table
 from ..hardware import reuse_freed_memory
+from ..registry.lookup import FoundModel
+from ..registry.parts import PART_IDS
 from ..reports.pages import write_inference_page
+from .config import Config
 from .model_choice import describe, load_with_model
 from .outputs import results_folder
 from .request import Request
@@ -26,36 +28,22 @@ def run(request: Request) -> Path:
     folder = config["dataset"]
     reuse_freed_memory()
     with results_folder(config, "inference") as output_dir:
-        known_failures = _failures_in(output_dir / "results.csv")
-        total = len(folder.images) + len(folder.skipped)
-        stream = tqdm(
-            config["evaluator"].run(output_dir), total=total, unit="file", disable=None, leave=False
+        tally = config["evaluator"].run(output_dir, model=found.address, model_key=_model_key(config, found))
+        write_table(output_dir / "results.csv", _COLUMNS, map(asdict, tally.results))
+        write_inference_page(
+            output_dir, folder=folder, facts={"Model": describe(found)}, results=tally.results
         )
-        results = sorted(stream, key=lambda result: result.input)
-        rows = (
-            asdict(result) | {"model": found.address if result.status == "ok" else None} for result in results
-        )
-        write_table(output_dir / "results.csv", _COLUMNS, rows)
-        write_inference_page(output_dir, folder=folder, facts={"Model": describe(found)}, results=results)
-    done = sum(result.status == "ok" for result in results)
-    logger.info(
-        "Segmented %d of %d %s.",
-        done,
-        len(folder.images),
-        "synthetic phantoms" if folder.synthetic else "images",
-    )
+    kind = "synthetic phantoms" if folder.synthetic else "images"
+    earlier = f"; {tally.unchanged} were done already" if tally.unchanged else ""
+    logger.info("Segmented %d of %d %s%s.", tally.segmented, len(folder.images), kind, earlier)
     logger.info("Masks: %s\nReport: %s", output_dir / "masks", output_dir / "report.html")
-    new = [
-        f"{r.input}: {r.message}" for r in results if r.status == "failed" and r.input not in known_failures
-    ]
-    if new:
-        raise UserError(f"These files failed; all others are done:{bullets(new)}")
+    if tally.new_failures:
+        lines = (f"{result.input}: {result.message}" for result in tally.new_failures)
+        raise UserError(f"These files failed; all others are done:{bullets(lines)}")
     return output_dir
 
 
-def _failures_in(table: Path) -> set[str]:
-    if not table.exists():
-        return set()
-    with table.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
-        rows = csv.DictReader(stream)
-        return {str(PurePosixPath(row["input"])) for row in rows if row.get("status") == "failed"}
+def _model_key(config: Config, found: FoundModel) -> str:
+    """Tell a model by its training run and its parts: an alias moves, and an overlay changes masks."""
+    described = [found.model.provenance["run_key"], *(config.content[id] for id in PART_IDS)]
+    return hashlib.sha256(json.dumps(described, default=str).encode()).hexdigest()[:16]

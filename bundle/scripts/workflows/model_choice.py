@@ -25,6 +25,7 @@ def load_with_model(request: Request) -> tuple[Config, FoundModel]:
         )
     logger.info("Model: %s", describe(found))
     config = request.config(found.model.metadata["parts"])
+    config.put("model_legend", found.model.legend)
     found.model.load_into(config["network_def"])
     return config, found
 

@@ -67,17 +67,71 @@ def _size(text: str) -> list[int]:
     return [int(sides[0]), int(sides[-1])]
 
 
+def _regex(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error:
+        raise ValueError(text) from None
+
+
 _TEXT = ("a value", _matching(".+"))
 _PATH = ("a path", _matching(".+", lambda text: Path(text).expanduser()))
 _COUNT = ("a whole number of 1 or more", _number(int, 0))
 _POSITIVE = ("a number above 0", _number(float, 0))
 SWITCH = ("true or false", _matching("(?i)true|false", lambda text: text.lower() == "true"))
 
-_COMMON = (
+_FOLDERS = (
     Option("dataset_dir", *_PATH, "The input folder, never written to. Default: synthetic phantoms."),
     Option("output_dir", *_PATH, "Where to write. Default: a folder in runs/."),
+)
+_LAYOUT = (
+    Option("labels_dir", *_PATH, "A further folder of masks, named like their images."),
+    Option("mask_suffix", *_TEXT, "What a mask's name adds to its image's. Default: _mask."),
+    Option(
+        "manifest", *_PATH, "A CSV file with the columns image, mask, patient, split. Default: manifest.csv."
+    ),
+)
+_OUTLINES = (
+    Option(
+        "patient_pattern",
+        "a regular expression",
+        _regex,
+        "Finds the patient in an image's path, as ^([^/]+)/ does.",
+    ),
+    Option("classes", *_TEXT, "The classes in order, each with its other labels: lesion=1+tumour,cyst."),
+    Option(
+        "empty_frames",
+        "unlabeled or background",
+        _matching("unlabell?ed|background", lambda text: text.replace("ll", "l")),
+        "What the blank frames of an outlined cine or sweep are: unlabeled (the default) or background.",
+    ),
+    Option(
+        "contours",
+        "fill or keep",
+        _matching("fill|keep"),
+        "fill or keep unfilled lines. Default: refuse them.",
+    ),
+)
+_SPLITTING = (
+    Option(
+        "holdout",
+        "a number from 0 to 0.9",
+        _number(float, math.nextafter(0, -1), 0.9),
+        "The share of outlined patients held out, half to validate and half to test. Default: 0.2.",
+    ),
+    Option(
+        "labeled_ratio",
+        "a number above 0 and up to 1",
+        _number(float, 0, 1),
+        "For experiments: use the outlines of only this share of the training images.",
+    ),
+)
+_SEED = Option(
+    "seed", "a whole number from 0", _number(int, -1, 2**32), "Seeds every random draw. Default: 0."
+)
+_RUNNING = (
     Option("device", *_TEXT, "cpu, cuda or cuda:N. Default: CUDA if present."),
-    Option("seed", "a whole number from 0", _number(int, -1, 2**32), "Seeds every random draw. Default: 0."),
+    _SEED,
     Option(
         "tracking_uri",
         *_TEXT,
@@ -103,12 +157,7 @@ _TRAINING = (
     ),
     Option("max_iters", *_COUNT, "The budget in steps, over all stages. Default: the recipe's."),
     Option("minutes", *_POSITIVE, "The budget in minutes, turned into steps at the start."),
-    Option(
-        "labeled_ratio",
-        "a number above 0 and up to 1",
-        _number(float, 0, 1),
-        "For experiments: use the outlines of only this share of the training images.",
-    ),
+    Option("crop", *SWITCH, "Crop to the scan area. Default: yes, unless that cuts a training outline."),
     Option(
         "image_size",
         f"one or two whole numbers from {_MIN_SIDE_PX}",
@@ -132,24 +181,37 @@ _SPLIT = Option(
     _matching("all|train|hidden|val|test"),
     "The cases to score: all (the default), train, hidden, val or test.",
 )
+_REDO = Option("redo", *SWITCH, "Segment the unchanged images too. Edited masks are still kept.")
 
-
-def _workflow(name: str, config: str, summary: str, *own: Option) -> tuple[str, Workflow]:
-    options = (*_COMMON[:2], *own, *_COMMON[2:])
-    return name, Workflow(name, config, summary, {option.name: option for option in options})
-
-
-WORKFLOWS = dict(
-    [
-        _workflow(
-            "training", "train.yaml", "Train a segmenter on a folder, score it and register it.", *_TRAINING
+WORKFLOWS = {
+    name: Workflow(name, config, summary, {option.name: option for option in (*_FOLDERS, *options)})
+    for name, config, summary, options in [
+        (
+            "check",
+            "check.yaml",
+            "Read every file in a folder, and list all its problems.",
+            (*_LAYOUT, *_OUTLINES, *_SPLITTING, _SEED),
         ),
-        _workflow("inference", "inference.yaml", "Segment every image in a folder.", _MODEL),
-        _workflow(
-            "evaluation", "evaluate.yaml", "Score a model against a folder's outlines.", _MODEL, _SPLIT
+        (
+            "training",
+            "train.yaml",
+            "Train a segmenter on a folder, score it and register it.",
+            (*_TRAINING, *_LAYOUT, *_OUTLINES, *_SPLITTING, *_RUNNING),
+        ),
+        (
+            "inference",
+            "inference.yaml",
+            "Segment what is new in a folder.",
+            (_MODEL, _REDO, *_LAYOUT, *_RUNNING),
+        ),
+        (
+            "evaluation",
+            "evaluate.yaml",
+            "Score a model against a folder's outlines.",
+            (_MODEL, _SPLIT, *_LAYOUT, *_OUTLINES, *_RUNNING),
         ),
     ]
-)
+}
 
 
 def find_workflow(name: str) -> Workflow:

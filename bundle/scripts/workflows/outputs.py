@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import UserError
 from ..files import OUTPUT_MARKER, RUNS_DIR, exclusive_folder, write_json
-from ..formats.pictures import SUFFIXES
+from ..formats.kinds import IMAGE_KINDS, kind_of
 from .config import Config
 
 
@@ -66,9 +66,9 @@ def _serves(folder: Path, purpose: str) -> bool:
 
 
 def _holds_pictures(folder: Path) -> bool:
-    for _, subfolders, names in os.walk(folder):
+    for place, subfolders, names in os.walk(folder):
         if OUTPUT_MARKER in names:
             subfolders.clear()
-        elif any(name.lower().endswith(SUFFIXES) for name in names):
+        elif any(kind_of(Path(place, name)) in IMAGE_KINDS for name in names):
             return True
     return False

@@ -20,6 +20,8 @@ _OPTIONAL_IDS: dict[str, Any] = {
     "amp": False,
     "initial_weights": None,
     "method_handlers": {},
+    "inferer": {"_target_": "SimpleInferer"},
+    "min_confidence": 0,
 }
 
 

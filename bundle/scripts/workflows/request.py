@@ -79,7 +79,8 @@ class Request:
         for layer in layers:
             content |= layer
         config = self._merge(content, self._edits)
-        config.put("device", choose_device(config["device"]))
+        if "device" in self.workflow.options:
+            config.put("device", choose_device(config["device"]))
         return config
 
     def _merge(self, content: dict[str, Any], edits: Sequence[tuple[str, Any]]) -> Config:

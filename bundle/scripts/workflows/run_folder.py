@@ -4,23 +4,24 @@ import json
 import logging
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..data.split import Case, Split, fingerprint_masks
+from ..data.cases import Case, OutlineRules, Split, fingerprint_masks
 from ..errors import UserError, bullets
 from ..files import check_format, digest, exclusive_folder, is_locked, write_json, write_table
+from ..formats.outlines.region import OutlineRef
 from ..handlers.checkpoint import CHECKPOINT_NAME
 from ..registry.model_folder import METADATA
 from .outputs import check_purpose, numbered
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RECORD = "run.json"
 
 
@@ -38,7 +39,8 @@ class Run:
 
     folder: Path
     settings: dict[str, Any]
-    cases: tuple[Case, ...]
+    cases: tuple[Case, ...] = ()
+    rules: OutlineRules = field(default_factory=OutlineRules)
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
     steps: int | None = None
     replaced: dict[str, str] = field(default_factory=dict)
@@ -53,9 +55,10 @@ class Run:
         try:
             record = json.loads(path.read_bytes())
             check_format(record.pop("format_version"), FORMAT_VERSION, path)
-            cases = tuple(Case(**case | {"masks": tuple(case["masks"])}) for case in record.pop("cases"))
+            cases = tuple(map(_read_case, record.pop("cases")))
+            rules = OutlineRules(**record.pop("rules", {}))
             record["finished"] &= (folder / "model" / METADATA).exists()  # The checkpoint can give it back.
-            return cls(folder=folder, cases=cases, **record)
+            return cls(folder=folder, cases=cases, rules=rules, **record)
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is damaged. Restore it, or give another --output_dir.") from error
 
@@ -66,7 +69,7 @@ class Run:
                 "input": c.name,
                 "split": c.side,
                 "status": "labeled" if c.masks else "unlabeled",
-                "group": c.fingerprint,
+                "group": c.group,
             }
             for c in self.cases
         )
@@ -74,34 +77,29 @@ class Run:
         record = {name: value for name, value in asdict(self).items() if name != "folder"}
         write_json(self.folder / _RECORD, {"format_version": FORMAT_VERSION, **record})
 
-    def conflict(self, settings: Mapping[str, Any], split: Split) -> str | None:
+    def conflict(self, settings: Mapping[str, Any], check: Callable[[], Split]) -> str | None:
         """Say why a command with these settings and data is not this run."""
         changed = sorted(
             id for id in {*settings, *self.settings} if settings.get(id) != self.settings.get(id)
         )
         if changed:
             return f"has other settings ({', '.join(changed)})"
-        return "was trained on other data" if self.finished and self.cases != split.cases else None
+        return "was trained on other data" if self.finished and self.cases != check().cases else None
 
-    def frozen_split(self, split: Split) -> Split:
+    def frozen_split(self, root: Path) -> Split:
         """Return the cases that the run began with, naming those whose files have changed since."""
-        if self.cases == split.cases:
-            return split
-        root = split.root
         missing = [
             name
             for case in self.cases
-            for name in (case.name, *case.masks)
-            if case.fingerprint and not (root / name).exists()
+            for name in (case.name, *(outline.file for outline in case.masks))
+            if not (root / name).exists()
         ]
         if missing:
             raise UserError(
                 f"The run in {self.folder} needs files that are gone. Restore them, or start anew with "
                 f"another --output_dir:{bullets(missing)}"
             )
-        now = tuple(
-            fingerprint_masks(root, replace(c, fingerprint=digest(root / c.name))) for c in self.cases
-        )
+        now = fingerprint_masks(root, [replace(c, fingerprint=digest(root / c.name)) for c in self.cases])
         changed = [case for case, current in zip(self.cases, now, strict=True) if case != current]
         if changed:
             names = bullets(case.name for case in changed)
@@ -109,27 +107,39 @@ class Run:
         logger.info("The run keeps the cases that it began with; files added since wait for the next run.")
         self.replaced |= {case.fingerprint: case.role for case in changed}
         self.cases = now
-        return replace(split, cases=now)
+        return Split(root=root, cases=now, rules=self.rules)
 
 
 @contextmanager
-def claim_run(folder: Path, *, is_default: bool, settings: dict[str, Any], split: Split) -> Iterator[Run]:
-    """Lock and yield the run that this command began earlier, or else a new one.
+def claim_run(
+    folder: Path, *, is_default: bool, settings: dict[str, Any], check: Callable[[], Split]
+) -> Iterator[Run]:
+    """Lock and yield the run that this command began earlier, or else a new one without cases.
 
     A folder that holds another run is never reused. A default name moves on to `-2`, `-3` and so on;
-    a name that the user gave is refused.
+    a name that the user gave is refused. `check` reads the data, which only a finished run must match.
     """
-    chosen = _first_fit(folder, settings, split) if is_default else folder
+    chosen = _first_fit(folder, settings, check) if is_default else folder
     with exclusive_folder(chosen):
         check_purpose(chosen, "training")
         run = _existing(chosen)
-        if run is not None and (conflict := run.conflict(settings, split)):
+        if run is not None and (conflict := run.conflict(settings, check)):
             raise UserError(
                 f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir."
             )
-        run = run or Run(folder=chosen, settings=settings, cases=split.cases)
+        run = run or Run(folder=chosen, settings=settings)
         run.save()
         yield run
+
+
+def _read_case(record: dict[str, Any]) -> Case:
+    """Format 1 has no groups, and names each mask by its file alone."""
+    masks = tuple(
+        OutlineRef(mask) if isinstance(mask, str) else OutlineRef(*mask) for mask in record["masks"]
+    )
+    identities = tuple(record.get("identities", ()))
+    record.setdefault("group", record["fingerprint"])
+    return Case(**record | {"masks": masks, "identities": identities})
 
 
 def _existing(folder: Path) -> Run | None:
@@ -142,12 +152,13 @@ def _existing(folder: Path) -> Run | None:
     return run if has_work else None
 
 
-def _first_fit(folder: Path, settings: dict[str, Any], split: Split) -> Path:
+def _first_fit(folder: Path, settings: dict[str, Any], check: Callable[[], Split]) -> Path:
     pattern = re.compile(rf"{re.escape(folder.name)}(-\d+)?")
     siblings = sorted(path for path in folder.parent.glob("*") if pattern.fullmatch(path.name))
     # A job that has just begun has nothing saved yet, but its folder is not free.
     taken = {
         path: run for path in siblings if (run := Run.read(path) if is_locked(path) else _existing(path))
     }
-    same = (path for path, run in taken.items() if run.conflict(settings, split) is None)
+    unfinished_first = sorted(taken, key=lambda path: taken[path].finished)
+    same = (path for path in unfinished_first if taken[path].conflict(settings, check) is None)
     return next(chain(same, (path for path in numbered(folder) if path not in taken)))

@@ -18,7 +18,7 @@ _FREE_TO_CHANGE = (
     "init_model",
 )
 _LOGGED_ONCE_KNOWN = ("amp", "cpu_minutes", "num_classes", "steps")
-_PLUMBING = ("folder", "predictor", "split", "train", "training", "tracker")
+_PLUMBING = ("checked", "crop", "has_normals", "folder", "predictor", "split", "train", "training", "tracker")
 
 
 def run_settings(config: Config) -> dict[str, Any]:

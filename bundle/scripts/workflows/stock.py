@@ -1,4 +1,4 @@
-"""The way in from stock MONAI: the `training`, `inference` and `evaluation` ids call `run`.
+"""The way in from stock MONAI: the id of each workflow calls `run`.
 
 MONAI accepts misspelled options and rewrites paths such as `2024_01` and `scan#2` before any bundle
 code runs. So `run` recovers what the user asked for, and hands it to the loader behind `sonoswitch`.

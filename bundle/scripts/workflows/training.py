@@ -1,6 +1,7 @@
-"""The `training` workflow: split, train, score the test cases once, store and register."""
+"""The `training` workflow: check, split, train, score the test cases once, store and register."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -16,6 +17,7 @@ from ..registry.store import Store
 from ..registry.tracker import Tracker
 from .config import Config
 from .delivery import publish, write_results
+from .history import earlier_sides
 from .outputs import input_folder, output_folder
 from .recipes import training_config
 from .request import Request
@@ -31,18 +33,18 @@ def run(request: Request) -> Path:
     settings, store = run_settings(config), _private_store(config)
     output_dir, is_default = output_folder(config, config["recipe"]), config["output_dir"] is None
     config["budget"]  # A contradictory budget stops the command before any file is read.
-    found = {id: config[id] for id in ("phantoms", "folder", "split")}
-    with claim_run(output_dir, is_default=is_default, settings=settings, split=found["split"]) as claimed:
+    for id, value in {id: config[id] for id in ("phantoms", "folder")}.items():
+        config.put(id, value)  # Each `put` would build them anew.
+    config.put("history", earlier_sides(input_folder(config), output_dir))
+    check = partial(config.__getitem__, "split")
+    with claim_run(output_dir, is_default=is_default, settings=settings, check=check) as claimed:
         tracker = store and _tracker(config, store, claimed)
         if claimed.finished:
             logger.info("The run in %s is finished, and nothing has changed.", claimed.folder)
         else:
-            found |= {
-                "split": claimed.frozen_split(found["split"]),
-                "output_dir": claimed.folder,
-                "tracker": tracker,
-            }
-            for id, value in found.items():
+            split = claimed.frozen_split(config["folder"].root) if claimed.cases else check()
+            claimed.cases, claimed.rules = split.cases, split.rules
+            for id, value in {"split": split, "output_dir": claimed.folder, "tracker": tracker}.items():
                 config.put(id, value)
             _train(config, claimed)
         if tracker:

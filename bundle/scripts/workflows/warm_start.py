@@ -1,5 +1,6 @@
 """`--init_model`: starting a run from an earlier model."""
 
+import copy
 import logging
 from typing import Any
 
@@ -10,6 +11,8 @@ from ..registry.lookup import FoundModel
 
 logger = logging.getLogger(__name__)
 
+_INHERITED_IDS = ("preprocessing", "network_def", "inferer")
+
 
 class EarlierModel:
     """Stands in for the recipe's `initial_weights`, and brings the model's network and transforms with it."""
@@ -18,15 +21,19 @@ class EarlierModel:
         self.found = found
 
     def layer(self) -> dict[str, Any]:
-        """Return the config ids that the earlier model decides. The new outlines decide the class count."""
-        parts = dict(self.found.model.metadata["parts"])
+        """Return the config ids that the earlier model decides. The new outlines decide the rest."""
+        model = self.found.model
+        parts = {id: copy.deepcopy(model.metadata["parts"][id]) for id in _INHERITED_IDS}
         if "num_classes" in parts["network_def"]:
-            parts["network_def"] = parts["network_def"] | {"num_classes": "@num_classes"}
-        image = self.found.model.metadata["network_data_format"]["inputs"]["image"]
+            parts["network_def"]["num_classes"] = "@num_classes"
+        for step in parts["preprocessing"].get("transforms", ()):
+            if step["_target_"].endswith("CropScanAread") and not step.get("_disabled_"):
+                step["_disabled_"] = "$not @crop"
         return parts | {
-            "image_size": image["spatial_shape"],
+            "image_size": model.metadata["network_data_format"]["inputs"]["image"]["spatial_shape"],
             "initial_weights": self,
-            "earlier_roles": "$@initial_weights.found.model.roles",
+            "model_roles": "$@initial_weights.found.model.roles",
+            "model_legend": "$@initial_weights.found.model.legend",
         }
 
     def __str__(self) -> str:
@@ -39,9 +46,8 @@ class EarlierModel:
     def load_into(self, network: nn.Module) -> None:
         """Copy the weights. With another number of classes, the output layer keeps its fresh ones."""
         earlier, fresh = self.found.model.weights, network.state_dict()
-        unfit = {name for name in fresh | earlier if name not in fresh or name not in earlier}
-        unfit = unfit or {name for name in fresh if fresh[name].shape != earlier[name].shape}
-        if any(name not in fresh or "head" not in name.split(".") for name in unfit):
+        unfit = {name for name in fresh.keys() & earlier.keys() if fresh[name].shape != earlier[name].shape}
+        if fresh.keys() != earlier.keys() or any("head" not in name.split(".") for name in unfit):
             raise UserError("--init_model does not fit network_def. Leave the network as that model has it.")
         if unfit:
             logger.info("--init_model has another number of classes, so its last layer starts anew.")

@@ -1,0 +1,157 @@
+"""Reading everything in a folder, and keeping all that is wrong with it for one message."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from ..errors import FileError, UserError, bullets
+from ..formats.kinds import open_scan
+from ..formats.scan import Spacing
+from .cases import Case, OutlineRules
+from .folder import Folder, is_clutter
+from .groups import form_groups, identify
+from .legend import class_of, fit_legend
+from .survey import Facts, survey
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_UNLISTED = "it is in no list"
+_MASK_LIKE = "it looks like a mask but is not named like one. See --mask_suffix and --labels_dir"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What is outlined on one frame. `centroid` is the mean row and column, if anything is."""
+
+    foreground_px: int
+    centroid: tuple[float, float] | None
+    spacing_mm: Spacing | None
+
+
+class Inspection:
+    """Decodes a folder's images, and then whichever outlines it is asked to.
+
+    Args:
+        folder: The files.
+        patient_pattern: Finds the patient in an image's path.
+
+    Attributes:
+        cases: The usable images, on the sides that the lists give them, or else in `train`.
+        facts: What each of them shows.
+        marks: For each case whose outline was read, the mark on each labelled frame.
+        labels: How many cases use each label.
+        skipped: The files that are not used, with the reason.
+        failed: The files that cannot be used, with the cause.
+        problems: The faults that stop training and scoring. A broken unlabelled image is not one.
+    """
+
+    def __init__(self, *, folder: Folder, patient_pattern: str | None = None) -> None:
+        self.folder = folder
+        self.facts: dict[str, Facts] = {}
+        self.marks: dict[str, dict[int, Mark]] = {}
+        self.labels: Counter[str] = Counter()
+        sides = dict.fromkeys(folder.images) if folder.listed is None else folder.listed
+        self.skipped = folder.skipped | {name: _UNLISTED for name in folder.images if name not in sides}
+        self.failed: dict[str, str] = {}
+        self.problems: list[UserError] = []
+        for problem in folder.problems:
+            self.refuse(problem)
+        for name in _progress(sides):
+            self._survey(name)
+        identities = identify(self.facts, folder.patients, patient_pattern)
+        groups = form_groups(self.facts, identities)
+        self.cases = [
+            Case(
+                name=name,
+                masks=folder.images[name],
+                side=sides[name] or "train",
+                fingerprint=facts.fingerprint,
+                group=groups[name],
+                identities=identities[name],
+            )
+            for name, facts in self.facts.items()
+        ]
+
+    def refuse(self, problem: FileError) -> None:
+        """Record a fault that stops training."""
+        self.problems.append(problem)
+        self.failed.setdefault(str(problem.name), problem.cause)
+
+    def read_outlines(self, cases: Sequence[Case], rules: OutlineRules) -> OutlineRules:
+        """Read these cases' outlines. Return the rules with a legend that covers their labels."""
+        root = self.folder.root
+        for case in _progress([case for case in cases if case.masks]):
+            try:
+                self._mark(root, case, rules)
+            except FileError as error:
+                file = Path(str(error.name))
+                where = "" if file == root / case.name else f"{self._outline_name(case, file)}: "
+                self.refuse(FileError(case.name, where + error.cause))
+        try:
+            return replace(rules, legend=fit_legend(self.labels, rules.legend))
+        except UserError as error:
+            self.problems.append(error)
+            return rules
+
+    def announce(self) -> None:
+        """Name the files that go unused, then raise `UserError` with every problem, if there is one."""
+        if unlisted := sum(why == _UNLISTED for why in self.skipped.values()):
+            logger.info("%d images are in no list, and are not used.", unlisted)
+        refused = {problem.name for problem in self.problems if isinstance(problem, FileError)}
+        _warn("These are not used:%s", {n: why for n, why in self.skipped.items() if why != _UNLISTED})
+        _warn(
+            "These unlabelled files are left out:%s",
+            {n: c for n, c in self.failed.items() if n not in refused},
+        )
+        if self.problems:
+            raise UserError(f"Mend these in {self.folder.root}:{bullets(self.problems, limit=100)}")
+
+    def _survey(self, name: str) -> None:
+        is_outlined = bool(self.folder.images[name])
+        try:
+            facts = survey(self.folder.root / name)
+        except FileError as error:
+            self.failed[name] = error.cause
+            if is_outlined:
+                self.refuse(FileError(name, error.cause))
+            return
+        if facts.is_mask_like and not is_outlined:
+            self.skipped[name] = _MASK_LIKE
+        else:
+            self.facts[name] = facts
+
+    def _mark(self, root: Path, case: Case, rules: OutlineRules) -> None:
+        scan = open_scan(root / case.name)
+        regions = rules.regions(root, case, scan)
+        self.labels.update({region.label for region in regions})
+        # The folder's legend is not known yet, and a mark needs only to tell lesion from background.
+        numbers = {region.label: class_of(region.label, rules.legend) != 0 for region in regions}
+        self.marks[case.name] = {
+            frame: Mark(int(mask.sum()), _centroid(mask), scan.spacing_mm(mask))
+            for frame, mask in rules.compose(regions, numbers, case, scan).items()
+        }
+
+    def _outline_name(self, case: Case, file: Path) -> str:
+        return next((name for name, _ in case.masks if Path(name).name == file.name), file.name)
+
+
+def _centroid(mask: np.ndarray) -> tuple[float, float] | None:
+    rows, columns = np.nonzero(mask)
+    return (float(rows.mean()), float(columns.mean())) if len(rows) else None
+
+
+def _progress(items: Iterable[T]) -> Iterable[T]:
+    return tqdm(items, unit="file", disable=None, leave=False, delay=1)
+
+
+def _warn(message: str, reasons: Mapping[str, str]) -> None:
+    if lines := [f"{name}: {why}" for name, why in reasons.items() if not is_clutter(name)]:
+        logger.warning(message, bullets(lines))

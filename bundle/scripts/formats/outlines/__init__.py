@@ -1,0 +1,1 @@
+"""Each outline format, read as regions on its image's frames."""

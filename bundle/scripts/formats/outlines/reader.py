@@ -1,0 +1,63 @@
+"""Reading an outline file of any kind."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import FileError, reading
+from ..kinds import Kind, kind_of
+from ..scan import Scan
+from .annotations import annotation_regions
+from .contours import contour_insides
+from .pictures import picture_regions
+from .region import Region
+from .segmentation import segmentation_regions
+from .volumes import volume_regions
+
+
+def read_regions(path: Path, entry: str, scan: Scan, *, contours: str | None = None) -> list[Region]:
+    """Return what a file marks on a scan, or raise `FileError`. No region is empty.
+
+    `entry` is as in `OutlineRef`. `contours` is `fill` or `keep`; without it, an unfilled line is refused.
+    """
+    with reading(path):
+        match kind_of(path):
+            case Kind.PICTURE:
+                regions = iter(_with_contours(path, _picture(path, entry, scan), contours))
+            case Kind.VOLUME:
+                regions = volume_regions(path, scan)
+            case Kind.SEGMENTATION:
+                regions = segmentation_regions(path, scan)
+            case Kind.ANNOTATIONS:
+                regions = annotation_regions(path, scan, entry)
+            case kind:
+                raise FileError(path, f"it is {kind.value}, not an outline. Save it as PNG or DICOM SEG.")
+        return [region for region in regions if region.mask.any()]
+
+
+def _picture(path: Path, entry: str, scan: Scan) -> list[Region]:
+    frame = int(entry or 0)
+    if frame >= scan.count or (scan.count > 1 and not entry):
+        raise FileError(
+            path,
+            f"it names none of its image's {scan.count} frames. "
+            f"Name it like labels/{scan.path.name}/frame0_mask.png, counting from 0.",
+        )
+    return list(picture_regions(path, scan, frame))
+
+
+def _with_contours(path: Path, regions: list[Region], contours: str | None) -> list[Region]:
+    if contours == "keep" or not regions:
+        return regions
+    # A thin ring that another class fills is a wall, not a line.
+    insides = contour_insides(np.any([region.mask for region in regions], axis=0))
+    if insides is None:
+        return regions
+    if contours != "fill":
+        raise FileError(
+            path,
+            "it holds a contour line that was never filled. Give --contours fill, "
+            "or --contours keep if the thin ring is the structure.",
+        )
+    filled = [contour_insides(region.mask) for region in regions]
+    return [r if f is None else r._replace(mask=r.mask | f) for r, f in zip(regions, filled, strict=True)]

@@ -1,0 +1,50 @@
+"""What all outline formats have in common."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import FileError
+from ..scan import Scan
+
+MAX_CLASS = 31
+
+
+class Region(NamedTuple):
+    """What one label covers on one frame.
+
+    Attributes:
+        label: As the file has it: a class number such as `2`, a colour such as `#ff0000`, or a name.
+        mask: (H, W) booleans.
+    """
+
+    frame: int
+    label: str
+    mask: np.ndarray
+
+
+class OutlineRef(NamedTuple):
+    """Where an image's outline is.
+
+    Attributes:
+        file: Its path from the dataset folder.
+        entry: The image's name in a JSON or XML file, or the frame that a picture outlines.
+    """
+
+    file: str
+    entry: str = ""
+
+
+def numbered_regions(frame: int, numbers: np.ndarray) -> Iterator[Region]:
+    """Split (H, W) class numbers into their regions."""
+    for number in np.unique(numbers[numbers != 0]):
+        yield Region(frame, str(int(number)), numbers == number)
+
+
+def check_shape(path: Path, shape: tuple[int, ...], scan: Scan) -> None:
+    """Refuse an outline whose rows and columns are not its image's."""
+    if tuple(shape) != scan.shape:
+        sizes = f"{shape[1]}x{shape[0]} px but its image is {scan.shape[1]}x{scan.shape[0]}"
+        raise FileError(path, f"the outline is for {sizes}. Draw or save it at the image's size.")

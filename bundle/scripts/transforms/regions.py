@@ -1,0 +1,43 @@
+"""The last step of a model's postprocessing: from class scores to the regions that it believes."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from monai.transforms import MapTransform
+from scipy import ndimage
+
+
+class SureRegionsd(MapTransform):
+    """Turns (C, H, W) logits into (1, H, W) class numbers, leaving out regions that the network doubts.
+
+    A blank `image` always gives an empty mask.
+
+    Args:
+        keys: The logits.
+        min_confidence: The mean probability of its class that a connected region needs.
+        keep_best: Keep each class's weightiest region whatever its confidence. That is right where the
+            outlines show a lesion in every image.
+    """
+
+    def __init__(self, keys: str, *, min_confidence: float = 0.0, keep_best: bool = True) -> None:
+        super().__init__(keys)
+        self.min_confidence, self.keep_best = min_confidence, keep_best
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        image, result = data["image"].as_tensor(), dict(data)
+        for key in self.key_iterator(result):
+            confidence, classes = (part.cpu().numpy() for part in data[key].as_tensor().softmax(0).max(0))
+            classes = classes.astype(np.uint8) * bool(image.min() < image.max())
+            for number in range(1, classes.max() + 1) if self.min_confidence else ():
+                classes[self._doubted(classes == number, confidence)] = 0
+            result[key] = data[key][:1].clone().copy_(torch.from_numpy(classes))
+        return result
+
+    def _doubted(self, mask: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+        regions, _ = ndimage.label(mask, np.ones((3, 3)))
+        weights = np.bincount(regions[mask], confidence[mask], minlength=1)
+        doubted = weights < self.min_confidence * np.bincount(regions[mask], minlength=1)
+        doubted[weights.argmax()] &= not self.keep_best
+        return doubted[regions]

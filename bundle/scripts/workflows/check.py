@@ -1,0 +1,70 @@
+"""The `check` workflow: read everything in a folder, and list all its problems at once."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..data.check import Checked
+from ..data.groups import describe_identity
+from ..data.inspection import Mark
+from ..errors import UserError
+from ..files import write_table
+from ..reports.check_page import write_check_page
+from .history import earlier_sides
+from .outputs import input_folder, output_folder, results_folder
+from .request import Request
+
+logger = logging.getLogger(__name__)
+
+_COLUMNS = (
+    *("input", "frame", "status", "message", "group", "split", "rows", "columns"),
+    *("foreground_px", "centroid_row", "centroid_col", "spacing_row_mm", "spacing_col_mm"),
+)
+
+
+def run(request: Request) -> Path:
+    """Write `cases.csv` and the report. Fail afterwards if any file cannot be used."""
+    config = request.config()
+    config.put("history", earlier_sides(input_folder(config), output_folder(config, "check")))
+    config["folder"]  # A wrong folder stops the command before anything is written.
+    with results_folder(config, "check") as output_dir:
+        checked: Checked = config["checked"]
+        rows = sorted(_rows(checked), key=lambda row: row["input"])
+        write_table(output_dir / "cases.csv", _COLUMNS, rows)
+        counts = Counter(row["status"] for row in rows)
+        write_check_page(output_dir, checked, counts)
+    logger.info(
+        "Frames: %d outlined, %d unlabelled. Files: %d skipped, %d failed.",
+        *(counts[status] for status in ("labeled", "unlabeled", "skipped", "failed")),
+    )
+    logger.info("%s\nReport: %s", describe_identity(checked.split.cases), output_dir / "report.html")
+    checked.inspection.announce()
+    if counts["failed"]:
+        raise UserError("Some unlabelled files cannot be read. Training would go on without them.")
+    return output_dir
+
+
+def _rows(checked: Checked) -> Iterator[dict[str, Any]]:
+    found = checked.inspection
+    for name, message in (found.skipped | found.failed).items():
+        yield {"input": name, "status": "failed" if name in found.failed else "skipped", "message": message}
+    for case in checked.split.cases:
+        facts, marks = found.facts[case.name], found.marks.get(case.name, {})
+        common: dict[str, Any] = {"input": case.name, "group": case.group, "split": case.side}
+        common |= dict(zip(("rows", "columns"), facts.shape, strict=True))
+        for frame in range(facts.count) if case.name not in found.failed else ():
+            mark = marks.get(frame)
+            spacing = mark.spacing_mm if mark else facts.spacing_mm
+            row = common | {"frame": frame, "status": "labeled" if mark else "unlabeled"} | _measures(mark)
+            yield row | dict(zip(("spacing_row_mm", "spacing_col_mm"), _rounded(spacing, 6), strict=False))
+
+
+def _measures(mark: Mark | None) -> dict[str, float]:
+    names = ("foreground_px", "centroid_row", "centroid_col")
+    return dict(zip(names, (mark.foreground_px, *_rounded(mark.centroid, 2)), strict=False)) if mark else {}
+
+
+def _rounded(values: tuple[float, ...] | None, digits: int) -> list[float]:
+    return [round(value, digits) for value in values or ()]
