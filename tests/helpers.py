@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from scipy import ndimage
 
+from sonoswitch.scripts.formats.kinds import open_scan
 from sonoswitch.scripts.workflows import recipes, training
 from sonoswitch.scripts.workflows.options import WORKFLOWS
 from sonoswitch.scripts.workflows.request import Request
@@ -71,6 +73,29 @@ def save(path, pixels, **options):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path, **options)
     return Path(path)
+
+
+def checked(folder="scans", **options):
+    """All that `check` finds in a folder."""
+    return Request(WORKFLOWS["check"], [], {"dataset_dir": folder, **options}).config()["checked"]
+
+
+def outlines(folder="scans", **options):
+    """Each outlined case's class numbers by frame, as training reads them."""
+    found = checked(folder, **options)
+    found.inspection.announce()
+    split = found.split
+    return {
+        case.name: split.rules.read(split.root, case, open_scan(split.root / case.name))
+        for case in split.cases
+        if case.masks
+    }
+
+
+def texture(seed, shape=(48, 64)):
+    """A picture that looks like no other seed's."""
+    field = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), shape[0] / 48)
+    return (128 + 30 * field / field.std()).clip(0, 255).astype(np.uint8)
 
 
 def read_png(path):

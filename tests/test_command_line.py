@@ -37,7 +37,7 @@ STOCK_TRAINING = [*STOCK_FORM, "training", "--config_file", BUNDLE / "configs/tr
         ("training --dataset_dir", "expected one argument"),
         ("training --fast", "--fast is not a known option"),
         ("training --dataset_dir nowhere", "nowhere is not a folder"),
-        ("training --dataset_dir . --tracking_uri none", "holds no PNG"),
+        ("training --dataset_dir . --tracking_uri none", "holds no DICOM, PNG"),
         ("training --dataset_dir . --output_dir . --tracking_uri none", "must not be the input folder"),
         ("training --dataset_dir .", "would lie inside the input folder"),
         ("training --max_iters 0", "--max_iters needs a whole number of 1 or more"),

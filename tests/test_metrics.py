@@ -4,7 +4,7 @@ import torch
 from monai import metrics
 from scipy import ndimage, stats
 
-from sonoswitch.scripts.data.split import Case
+from sonoswitch.scripts.data.cases import Case
 from sonoswitch.scripts.evaluation.metrics import Score, mean_dice, score_mask
 from sonoswitch.scripts.evaluation.summary import ScoredCase, summarize
 from tests.helpers import lesion
@@ -17,7 +17,7 @@ def blobs(rng):
 def scored(scores, groups=None):
     groups = range(len(scores)) if groups is None else groups
     return [
-        ScoredCase(Case(name="", masks=(), fingerprint=str(g)), s)
+        ScoredCase(Case(name="", masks=(), fingerprint="", group=str(g)), [0], s)
         for g, s in zip(groups, scores, strict=True)
     ]
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from monai.data import MetaTensor
 from monai.losses import DiceLoss
 from transformers import Dinov2Config, Dinov2Model
 
@@ -123,7 +124,9 @@ def test_imagewise_loss_equals_monais_and_ignores_unknown_pixels():
 
 
 def test_self_training_mixes_each_image_with_its_own_label(scans):
-    trainer = make_trainer(dataset_dir=scans, **RANDOM_ENCODER, **{"method_handlers#mss#probability": 1})
+    trainer = make_trainer(
+        dataset_dir=scans, **RANDOM_ENCODER, **{"method_handlers#mss#probability": 1, "method#patch_share": 1}
+    )
     trainer.take_step(3)
     batch, network = trainer.state.batch, trainer.method.network
     base, pairs = (
@@ -136,6 +139,46 @@ def test_self_training_mixes_each_image_with_its_own_label(scans):
     )
     assert not base.all()
     torch.testing.assert_close(sum(next(trainer.method.losses(batch)).values()), expected)
+
+
+def test_a_glimpse_of_all_patches_is_nearly_the_whole_view_and_one_of_half_encodes_half():
+    torch.manual_seed(0)
+    network, images, lengths = api.DinoSegmenter(width=16, heads=2, depth=4), torch.rand(2, 1, 56, 84), []
+    network.encoder.blocks[0].register_forward_hook(lambda _, given, __: lengths.append(given[0].shape[1]))
+    whole, full, half = network(images), network.glimpse(images, 1), network.glimpse(images, 0.5)
+    assert lengths == [25, 25, 13]
+    assert (full - whole).abs().mean() < 0.5 * (half - whole).abs().mean()
+
+
+@pytest.mark.parametrize(("threshold", "label"), [(0.4, 1), (0.5, 0)])
+def test_the_teacher_marks_what_passes_the_threshold(scans, threshold, label):
+    edits = {"strong_view": None, "pseudo_labels#threshold": threshold, "pseudo_labels#allow_empty": True}
+    edits = {f"method_handlers#{id}": value for id, value in edits.items()}
+    trainer = make_trainer(dataset_dir=scans, **RANDOM_ENCODER, **edits)
+    trainer.method.teacher.decoder.head.weight.zero_()
+    trainer.method.teacher.decoder.head.bias.copy_(torch.tensor([0.55, 0.45]).log())
+    trainer.take_step(3)
+    assert trainer.state.batch["pseudo_label"].unique().tolist() == [label]
+
+
+def test_the_second_look_averages_the_probabilities_of_two_views_on_one_grid():
+    def network(images):
+        return torch.cat([0 * images, images if images.shape[-1] == 40 else 3 * images], dim=1)
+
+    ramp = torch.linspace(-1, 1, 40).expand(1, 1, 24, 40)
+    found = api.SecondLookInferer()(ramp, network).softmax(1)[:, 1:]
+    torch.testing.assert_close(found, (ramp.sigmoid() + (3 * ramp).sigmoid()) / 2, atol=0.002, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("chances", "keep_best", "kept"), [((0.9, 0.7), False, 1), ((0.8, 0.7), False, 0), ((0.8, 0.7), True, 1)]
+)
+def test_doubted_regions_are_dropped(chances, keep_best, kept):
+    first = torch.from_numpy(lesion()).float()
+    chance = 0.01 + chances[0] * first + chances[1] * first.flip(0, 1) * (torch.arange(40) > 25)
+    item = {"image": MetaTensor(first[None]), "pred": MetaTensor(torch.stack([1 - chance, chance]).log())}
+    mask = api.SureRegionsd("pred", min_confidence=0.85, keep_best=keep_best)(item)["pred"]
+    np.testing.assert_array_equal(mask[0], kept * first)
 
 
 def test_outlines_show_what_masks_to_expect():
@@ -187,7 +230,7 @@ def test_init_model_remembers_what_it_trained_on(train, trained, scans, new_scan
     folder = Path(shutil.copytree(scans, "listed"))
     (folder / "train.txt").write_text("synthetic_000.png")
     (folder / "test.txt").write_text("synthetic_025.png")
-    with pytest.raises(api.UserError, match=r"(?s)trained on these held-out images.*synthetic_025"):
+    with pytest.raises(api.UserError, match=r"synthetic_025.png: --init_model trained on this held-out"):
         train(dataset_dir=folder, init_model=trained)
 
 

@@ -1,5 +1,6 @@
 """However a run ends, the same command finishes it, and no finished run is lost."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import torch
 from sonoswitch import api
 from sonoswitch.scripts.engine.trainer import MethodTrainer
 from sonoswitch.scripts.files import digest, exclusive_folder
+from sonoswitch.scripts.workflows.run_folder import Run
 from tests.helpers import (
     SHORT_FORM,
     TINY,
@@ -138,6 +140,20 @@ def test_a_damaged_or_newer_checkpoint_is_named(train, cut_short):
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(api.UserError, match=r"checkpoint\.pt is damaged"):
         train(output_dir="run")
+
+
+def test_a_run_record_of_format_1_still_opens(train):
+    path = train() / "run.json"
+    record = read_json(path)
+    old = [
+        {"masks": [file for file, _ in case["masks"]]}
+        | {name: case[name] for name in ("name", "side", "fingerprint", "masks_fingerprint")}
+        for case in record["cases"]
+    ]
+    expected = Run.read(path.parent)
+    del record["rules"]
+    path.write_text(json.dumps(record | {"format_version": 1, "cases": old}))
+    assert Run.read(path.parent).cases == expected.cases
 
 
 def test_two_jobs_do_not_share_a_folder(train):

@@ -1,5 +1,6 @@
 """The check that `check` reports and that `training` starts with."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,6 +8,8 @@ from ..errors import UserError
 from .cases import OutlineRules, Split, fingerprint_masks
 from .inspection import Inspection
 from .split import draw_sides, hide_outlines, listed_leaks, listed_lookalikes
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ def check_folder(
             inspection.refuse(leak)
         inspection.skipped |= listed_lookalikes(cases)
     else:
+        if history:
+            logger.info("The earlier runs on this folder decide the side of each patient that they knew.")
         trained = {key: side for key, side in (history or {}).items() if side == "train"}
         cases = draw_sides(cases, seed=seed, holdout=holdout, earlier={**(history or {}), **known, **trained})
     if labeled_ratio is not None:

@@ -11,22 +11,22 @@ from pydicom import uid
 from pydicom.pixels import apply_color_lut, iter_pixels
 
 from ..errors import FileError, reading
+from . import jpeg_plugin
 from .calibration import Calibration
 from .grey import as_frame, black_and_white
 from .scan import Scan, Spacing
 
 logging.getLogger("pydicom").setLevel(logging.CRITICAL)  # It logs a traceback for each error that it raises.
+jpeg_plugin.register()
 
 SUFFIXES = (".dcm", ".dicom")
 _PREAMBLE_BYTES = 128
-# GDCM, which pydicom would try first, is left the one syntax that needs it: it accepts cut-off frames.
+# Each is named, so that whatever else is installed, such as GDCM, changes nothing.
 _DECODERS = {
     **dict.fromkeys([*uid.UncompressedTransferSyntaxes, uid.RLELossless], ""),
-    **dict.fromkeys(
-        [uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEG2000Lossless, uid.JPEG2000], "pillow"
-    ),
+    **dict.fromkeys([uid.JPEGBaseline8Bit, uid.JPEG2000Lossless, uid.JPEG2000], "pillow"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls"),
-    **dict.fromkeys([uid.JPEGLossless, uid.JPEGLosslessSV1], "gdcm"),
+    **dict.fromkeys(jpeg_plugin.DECODER_DEPENDENCIES, jpeg_plugin.NAME),
 }
 
 
@@ -92,7 +92,7 @@ def stored_frames(path: Path, header: pydicom.Dataset, indices: Sequence[int]) -
     """Yield frames as they are stored, but with YBR turned into RGB, or raise `FileError`."""
     with reading(path):
         syntax = header.file_meta.get("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
-        if syntax not in _DECODERS or (syntax == uid.JPEGExtended12Bit and header.BitsStored > 8):
+        if syntax not in _DECODERS:
             raise FileError(
                 path,
                 f"its transfer syntax, {syntax.name} ({syntax}), has no decoder here. "
