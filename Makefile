@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test format
+DEBIAN_TOOLS := chromium chromium-driver dicom3tools
+
+.PHONY: install tools demo test format
 
 install: .venv/installed
 
@@ -14,7 +16,14 @@ demo: install
 	$(BIN)/sonoswitch training
 	$(BIN)/sonoswitch inference
 
-test: install
+# A browser and a DICOM validator. Without them, their tests are skipped.
+tools:
+	@command -v chromedriver >/dev/null && command -v dciodvfy >/dev/null \
+		|| { apt-get update -qq && apt-get install -qq --no-install-recommends $(DEBIAN_TOOLS) >/dev/null; } \
+		|| echo "For every test to run, install: $(DEBIAN_TOOLS)"
+
+test:
+	$(MAKE) --jobs 2 install tools
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy

@@ -32,13 +32,13 @@ def _start_literal(options: argparse.Namespace) -> None:
 
 
 def _start_real(options: argparse.Namespace) -> None:
-    from sonoswitch.scripts.workflows import recipes, training
+    from sonoswitch.scripts.workflows import fitting, recipes
     from sonoswitch.scripts.workflows.options import WORKFLOWS
     from sonoswitch.scripts.workflows.request import Request
 
     values = {"recipe": "switch-unet", "image_size": [options.size] * 2, "method#pretraining_share": 0}
     values |= {"dataset_dir": options.dataset_dir, "device": options.device}
-    trainer = training.build_trainer(recipes.training_config(Request(WORKFLOWS["training"], [], values)))
+    trainer = fitting.build_trainer(recipes.training_config(Request(WORKFLOWS["training"], [], values)))
     trainer.set_steps(30_000)
     steps = count()
 

@@ -24,7 +24,7 @@ from .scripts.registry.lookup import DEFAULT_NAME, default_model, find_model
 from .scripts.registry.pyfunc import PyfuncModel
 from .scripts.registry.store import Store
 from .scripts.transforms.cropping import CropScanAread
-from .scripts.transforms.loading import LoadImageAsGreyd
+from .scripts.transforms.loading import ReadGreyImaged
 from .scripts.transforms.regions import SureRegionsd
 from .scripts.transforms.restoring import ToSourceGridd
 from .scripts.workflows.arguments import config_paths
@@ -34,8 +34,8 @@ from .scripts.workflows.request import Request
 __all__ = [
     "CropScanAread",
     "DinoSegmenter",
-    "LoadImageAsGreyd",
     "Predictor",
+    "ReadGreyImaged",
     "SecondLookInferer",
     "SureRegionsd",
     "ToSourceGridd",
@@ -69,12 +69,12 @@ def load_model(
 
 
 def run(workflow: str, *, config_file: str | Path | Sequence[str | Path] = (), **options: Any) -> Path:
-    """Run a workflow as its command would, and return its output folder.
+    """Run a workflow as its command would, and return its output folder; `promote` has none.
 
     Progress goes to the logger `sonoswitch`.
 
     Args:
-        workflow: `check`, `training`, `inference` or `evaluation`.
+        workflow: A command's name, such as `training`.
         config_file: One or more YAML or JSON overlays.
         **options: The command's options, or any other config ids.
 

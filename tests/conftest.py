@@ -3,7 +3,7 @@ import torch
 
 from sonoswitch import api
 from sonoswitch.scripts.data.phantoms import Phantoms
-from tests.helpers import TINY
+from tests.helpers import TINY, read_rows
 
 # Tiny tensors gain nothing from threads, and threads stall badly on a busy machine.
 torch.set_num_threads(1)
@@ -33,6 +33,17 @@ def trained(scans, tmp_path_factory):
     home = tmp_path_factory.mktemp("trained")
     options = TINY | {"max_iters": 120, "tracking_uri": f"sqlite:///{home}/mlflow.db"}
     return api.run("training", dataset_dir=scans, output_dir=home / "run", **options)
+
+
+@pytest.fixture
+def infer(trained):
+    """Run inference on `in/`, without waiting for files to settle, and return the rows of its results."""
+
+    def run(**options):
+        usual = {"dataset_dir": "in", "model": trained, "output_dir": "out", "settle_seconds": 0}
+        return read_rows(api.run("inference", **usual | options) / "results.csv")
+
+    return run
 
 
 @pytest.fixture

@@ -1,16 +1,24 @@
 import csv
 import json
+import os
+import shutil
+import signal
+import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 from scipy import ndimage
 
+from sonoswitch.scripts.data.phantoms import draw_phantom
 from sonoswitch.scripts.formats.kinds import open_scan
-from sonoswitch.scripts.workflows import recipes, training
+from sonoswitch.scripts.workflows import fitting, recipes
 from sonoswitch.scripts.workflows.options import WORKFLOWS
 from sonoswitch.scripts.workflows.request import Request
 
@@ -29,6 +37,7 @@ SMALL_ENCODER = {
     f"network_def#{name}": value
     for name, value in {"width": 16, "heads": 2, "depth": 4, "frozen_blocks": 1}.items()
 }
+PHANTOM, TRUTH = draw_phantom(np.random.default_rng(5))
 SHORT_FORM = [str(Path(sys.executable).with_name("sonoswitch"))]
 STOCK_FORM = [sys.executable, "-m", "monai.bundle", "run"]
 
@@ -48,12 +57,51 @@ def command(*words, **keywords):
     return subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=240, **keywords)
 
 
+def program(name):
+    """Find a program that `make test` installs where it can. Only CI may not do without it."""
+    path = shutil.which(name)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
+
+
+@contextmanager
+def serving(*words, **environment):
+    """Run an MLflow command that listens on the port that it is given, until the block ends."""
+    port = int(words[words.index("--port") + 1])
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", **environment}
+    Path("server").mkdir()
+    server = subprocess.Popen(
+        [sys.executable, "-m", "mlflow", *map(str, words), "--host", "127.0.0.1"],
+        cwd="server",
+        env=environment,
+        start_new_session=True,
+    )
+    try:
+        deadline = time.monotonic() + 180
+        while server.poll() is None and time.monotonic() < deadline:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.2)
+        yield
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
+
+
 def training_config(**options):
     return recipes.training_config(Request(WORKFLOWS["training"], [], TINY | options))
 
 
 def make_trainer(steps=4, **options):
-    trainer = training.build_trainer(training_config(**options))
+    trainer = fitting.build_trainer(training_config(**options))
     trainer.set_steps(steps)
     return trainer
 

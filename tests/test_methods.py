@@ -11,7 +11,7 @@ from monai.losses import DiceCELoss
 from sonoswitch import api
 from sonoswitch.scripts.engine.optimizer import UpdateRunner
 from sonoswitch.scripts.workflows.config import read_config
-from sonoswitch.scripts.workflows.training import build_trainer
+from sonoswitch.scripts.workflows.fitting import build_trainer
 from tests.helpers import (
     BUNDLE,
     last_weights,

@@ -1,3 +1,5 @@
+import statistics
+
 import numpy as np
 import pytest
 import torch
@@ -5,8 +7,9 @@ from monai import metrics
 from scipy import ndimage, stats
 
 from sonoswitch.scripts.data.cases import Case
-from sonoswitch.scripts.evaluation.metrics import Score, mean_dice, score_mask
-from sonoswitch.scripts.evaluation.summary import ScoredCase, summarize
+from sonoswitch.scripts.evaluation.metrics import METRICS, RATES, Score, mean_dice, score_mask
+from sonoswitch.scripts.evaluation.scoring import ScoredCase
+from sonoswitch.scripts.evaluation.summary import summarize, summarize_in_full
 from tests.helpers import lesion
 
 
@@ -14,10 +17,10 @@ def blobs(rng):
     return ndimage.gaussian_filter(rng.normal(size=(3, 40, 64)), (0, 3, 3)).argmax(0).astype(np.uint8)
 
 
-def scored(scores, groups=None):
+def scored(scores, groups=None, **facts):
     groups = range(len(scores)) if groups is None else groups
     return [
-        ScoredCase(Case(name="", masks=(), fingerprint="", group=str(g)), [0], s)
+        ScoredCase(case=Case(name="", masks=(), fingerprint="", group=str(g)), frames=[0], score=s, **facts)
         for g, s in zip(groups, scores, strict=True)
     ]
 
@@ -27,17 +30,39 @@ def test_scores_equal_monais(seed):
     rng = np.random.default_rng(seed)
     masks = blobs(rng), blobs(rng)
     pair = [torch.from_numpy(np.stack([mask == 1, mask == 2]))[None] for mask in masks]
-    expected = [
-        metrics.compute_dice(*pair),
-        metrics.compute_iou(*pair),
-        metrics.compute_hausdorff_distance(*pair, include_background=True, percentile=95),
-        metrics.compute_average_surface_distance(*pair, include_background=True, symmetric=True),
+    expected = {"dice": metrics.compute_dice(*pair), "iou": metrics.compute_iou(*pair)}
+    for unit, spacing in (("", None), ("_mm", (0.3, 0.1))):
+        options = {"include_background": True, "spacing": spacing}
+        expected[f"hd95{unit}"] = metrics.compute_hausdorff_distance(*pair, percentile=95, **options)
+        expected[f"asd{unit}"] = metrics.compute_average_surface_distance(*pair, symmetric=True, **options)
+    counts = metrics.get_confusion_matrix(*(masks.float() for masks in pair))
+    expected |= {name: metrics.compute_confusion_matrix_metric(name, counts) for name in RATES}
+    score = score_mask(*masks, spacing_mm=(0.3, 0.1))
+    for number in (1, 2):
+        wanted = {name: value[0, number - 1].item() for name, value in expected.items()}
+        assert score.by_class[number] == pytest.approx(wanted, rel=1e-5)
+    assert mean_dice(*masks) == pytest.approx(expected["dice"].mean().item()) == score.means["dice"]
+
+
+def test_subgroups_and_the_agreement_on_size():
+    def square(side):
+        return np.pad(np.ones((side, side), dtype=np.uint8), (0, 20 - side))
+
+    small = scored([score_mask(square(3), square(2))], [0], scanner="A", pixel_mm2=2)
+    large = scored([score_mask(square(n), square(n)) for n in (9, 5)], [1, 2], scanner="B", pixel_mm2=1)
+    summary = summarize_in_full(large + small, ["background", "cyst"])
+    assert {name: part["dice"]["mean"] for name, part in summary["by_scanner"].items()} == {
+        "A": 8 / 13,
+        "B": 1,
+    }
+    assert [(name, part["dice"]["mean"]) for name, part in summary["by_size"].items()] == [
+        ("Small: 8 to 8 mm²", 8 / 13),
+        ("Medium: 25 to 25 mm²", 1),
+        ("Large: 81 to 81 mm²", 1),
     ]
-    score = score_mask(*masks)
-    assert [score.dice, score.iou, score.hd95, score.asd] == pytest.approx(
-        [e.mean().item() for e in expected], rel=1e-5
-    )
-    assert mean_dice(*masks) == pytest.approx(score.dice)
+    reach = 1.96 * statistics.stdev([10, 0, 0])
+    limits = {"unit": "mm²", "bias": 10 / 3, "low": 10 / 3 - reach, "high": 10 / 3 + reach}
+    assert (summary["size_agreement"], list(summary["by_class"])) == (pytest.approx(limits), ["cyst"])
 
 
 def test_misses_count_and_false_alarms_are_a_rate_of_their_own():
@@ -56,7 +81,9 @@ def test_misses_count_and_false_alarms_are_a_rate_of_their_own():
 
 def test_intervals_match_the_normal_one_and_copies_do_not_narrow_them():
     values = np.random.default_rng(0).normal(0.7, 0.1, 200)
-    scores = [Score(truth_px=1, predicted_px=1, dice=v, iou=v, hd95=v, asd=v) for v in values]
+    scores = [
+        Score(truth_px=1, predicted_px=1, by_class={1: dict.fromkeys(METRICS + RATES, v)}) for v in values
+    ]
     expected = stats.norm.interval(0.95, values.mean(), stats.sem(values))
     for cases in (scored(scores), scored(scores * 4, [*range(200)] * 4)):
         dice = summarize(cases)["dice"]

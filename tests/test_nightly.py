@@ -14,21 +14,10 @@ import pytest
 from PIL import Image
 
 from sonoswitch import api
-from sonoswitch.scripts.data.phantoms import Phantoms, draw_phantom
+from sonoswitch.scripts.data.phantoms import Phantoms
 from sonoswitch.scripts.inference.predictor import Predictor
 from tests import dicoms
-from tests.helpers import SHORT_FORM, flags, lesion, picture, read_png, read_rows, save
-
-PHANTOM, TRUTH = draw_phantom(np.random.default_rng(5))
-
-
-@pytest.fixture
-def infer(trained):
-    def run(**options):
-        usual = {"dataset_dir": "in", "model": trained, "output_dir": "out", "settle_seconds": 0}
-        return read_rows(api.run("inference", **usual | options) / "results.csv")
-
-    return run
+from tests.helpers import PHANTOM, SHORT_FORM, TRUTH, flags, lesion, picture, read_png, read_rows, save
 
 
 @pytest.fixture

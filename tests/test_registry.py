@@ -4,21 +4,29 @@ import getpass
 import os
 import re
 import shutil
-import signal
-import socket
-import subprocess
 import sys
-import time
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pytest
+import requests
 from mlflow import MlflowClient
 
 from sonoswitch import api
-from tests.helpers import command, read_json, read_png, read_rows, same_tensors, weights
+from sonoswitch.scripts.registry.model_folder import StoredModel
+from tests.helpers import (
+    PHANTOM,
+    TINY,
+    command,
+    free_port,
+    read_json,
+    read_png,
+    read_rows,
+    same_tensors,
+    serving,
+    weights,
+)
 
 
 def store_of(trained):
@@ -27,27 +35,6 @@ def store_of(trained):
 
 def chosen_model(**options):
     return read_rows(api.run("inference", **options) / "results.csv")[0]["model"]
-
-
-@contextmanager
-def mlflow_server(port):
-    words = ["server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    Path("server").mkdir()
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    server = subprocess.Popen(
-        [sys.executable, "-m", "mlflow", *words], cwd="server", env=environment, start_new_session=True
-    )
-    try:
-        deadline = time.monotonic() + 120
-        while server.poll() is None and time.monotonic() < deadline:
-            with closing(socket.socket()) as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.2)
-        yield
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
 
 
 def test_a_run_logs_its_settings_curves_and_scores(trained):
@@ -126,25 +113,22 @@ def test_the_default_model_is_the_champion_then_the_installed_one_then_the_only_
     with pytest.raises(api.UserError, match=rf"(?s)several finished runs.*{second}"):
         chosen_model(dataset_dir=new_scans)
 
-    shutil.copytree(trained / "model/models", "bundle/models")
-    shutil.copy(trained / "model/configs/metadata.json", "bundle/models")
+    StoredModel.open(trained / "model").install(Path("bundle/models"))
     assert chosen_model(dataset_dir=new_scans, bundle_root="bundle") == "bundle/models"
-    client.set_registered_model_alias("sonoswitch", "champion", "2")
+    api.run("promote", model=second)
     assert chosen_model(dataset_dir=new_scans, bundle_root="bundle") == "models:/sonoswitch/2"
 
 
 def test_an_outage_costs_no_training_and_the_same_command_registers_once(train, new_scans, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    with closing(socket.socket()) as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     options = {"tracking_uri": f"http://me:secret@127.0.0.1:{port}", "output_dir": "run"}
     with pytest.raises(api.UserError, match="trained and safe") as refusal:
         train(**options)
     assert "secret" not in str(refusal.value)
     trained_at = Path("run/checkpoint.pt").stat().st_mtime_ns
 
-    with mlflow_server(port):
+    with serving("server", "--port", port, "--workers", 1, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false"):
         train(**options)
         train(**options)
         client = MlflowClient(options["tracking_uri"])
@@ -164,3 +148,47 @@ def test_a_failed_run_is_marked_so(train):
     (run,) = client.search_runs([client.get_experiment_by_name("sonoswitch").experiment_id])
     assert run.info.status == "FAILED"
     assert client.search_model_versions() == []
+
+
+def test_a_version_carries_its_scores_counts_and_card(trained):
+    (version,) = MlflowClient(store_of(trained)).search_model_versions()
+    assert float(version.tags["dice"]) == pytest.approx(
+        read_json(trained / "metrics.json")["dice"]["mean"], abs=1e-4
+    )
+    assert (version.tags["images_labeled"], version.tags["cases"]) == ("16", "2")
+    assert version.description == (trained / "model/docs/README.md").read_text()
+
+
+def test_promoting_compares_moves_the_alias_and_rolls_back(train, trained, scans, new_scans, caplog):
+    caplog.set_level("INFO", "sonoswitch")
+    uri = f"sqlite:///{Path('mlflow.db').absolute()}"
+    api.run(
+        "training",
+        dataset_dir=scans,
+        output_dir=shutil.copytree(trained, "first"),
+        **TINY | {"max_iters": 120, "tracking_uri": uri},
+    )
+
+    def promote(**options):
+        caplog.clear()
+        api.run("promote", tracking_uri=uri, **options)
+        return int(MlflowClient(uri).get_model_version_by_alias("sonoswitch", "champion").version)
+
+    assert promote() == 1
+    train(tracking_uri=uri), train(tracking_uri=uri, dataset_dir=new_scans, holdout=0.5)
+    with pytest.raises(api.UserError, match=r"(?s)Say which.*models:/sonoswitch/3: switch-unet, Dice"):
+        promote()
+    assert promote(model="models:/sonoswitch/2") == 2
+    assert re.search(r"(?s)steps +4 +120\n.*Both were scored on the same cases", caplog.text)
+    assert promote(model="models:/sonoswitch/3") == 3
+    assert "NOT scored on the same cases" in caplog.text
+    assert promote(model=trained) == 1
+
+
+def test_the_served_model_answers_with_the_same_mask(trained):
+    port, words = free_port(), ["-m", "models:/sonoswitch/1", "--env-manager", "local"]
+    with serving("models", "serve", *words, "--port", port, MLFLOW_TRACKING_URI=store_of(trained)):
+        answer = requests.post(
+            f"http://127.0.0.1:{port}/invocations", json={"inputs": PHANTOM.tolist()}, timeout=120
+        )
+    np.testing.assert_array_equal(answer.json()["predictions"], api.load_model(trained).segment(PHANTOM))

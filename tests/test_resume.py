@@ -22,6 +22,7 @@ from tests.helpers import (
     offline,
     picture,
     read_json,
+    read_png,
     read_rows,
     same_tensors,
     save,
@@ -154,6 +155,26 @@ def test_a_run_record_of_format_1_still_opens(train):
     del record["rules"]
     path.write_text(json.dumps(record | {"format_version": 1, "cases": old}))
     assert Run.read(path.parent).cases == expected.cases
+
+
+def test_folds_score_each_patient_once_by_a_model_that_never_saw_them_and_resume(train, cut_short, scans):
+    cut_short(2, folds=2)
+    run = train(folds=2)
+    metrics, dice = read_json(run / "metrics.json"), []
+    assert {row["split"] for row in read_rows(run / "split.csv")} == {"train"}
+    for fold in sorted((run / "folds").iterdir()):
+        model = api.load_model(fold)
+        for name in (row["input"] for row in read_rows(fold / "split.csv") if row["split"] == "test"):
+            found, truth = model.segment(scans / name), read_png(scans / name.replace(".", "_mask."))
+            dice.append((name, 2 * (found & truth).sum() / (found.sum() + truth.sum())))
+    assert (metrics["scored_by"], metrics["cases"], len(dice), len(dict(dice))) == (
+        "cross-validation",
+        20,
+        20,
+        20,
+    )
+    assert metrics["dice"]["mean"] == pytest.approx(sum(dict(dice).values()) / 20)
+    assert same_tensors(weights(run), weights(train(holdout=0)))
 
 
 def test_two_jobs_do_not_share_a_folder(train):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from sonoswitch import api
-from tests.helpers import read_json, read_png, read_rows
+from tests.helpers import PHANTOM, TRUTH, read_json, read_png, read_rows, save
 
 
 def test_evaluation_scores_the_masks_that_inference_writes(trained, new_scans):
@@ -83,3 +83,33 @@ def test_a_damaged_or_newer_model_is_named(trained):
     (model / "configs/metadata.json").write_text('{"format_version": 99}')
     with pytest.raises(api.UserError, match="format version 99"):
         api.load_model(model)
+
+
+def test_a_model_of_format_1_gives_the_same_masks(trained, new_scans):
+    path = Path(shutil.copytree(trained / "model", "model"), "configs/metadata.json")
+    old = json.loads(path.read_text().replace("ReadGreyImaged", "LoadImageAsGreyd")) | {"format_version": 1}
+    del old["review"], old["legend"], old["provenance"]["scored_by"], old["provenance"]["test_key"]
+    path.write_text(json.dumps(old))
+    output = api.run("inference", dataset_dir=new_scans, model="model")
+    expected = api.load_model(trained).segment(new_scans / "synthetic_000.png")
+    np.testing.assert_array_equal(read_png(output / "masks/synthetic_000.png_mask.png"), expected)
+
+
+def test_another_tools_masks_are_scored_as_the_model_is(trained, new_scans):
+    def scores(**options):
+        return read_json(api.run("evaluation", dataset_dir=new_scans, **options) / "metrics.json")
+
+    ours = api.run("inference", dataset_dir=new_scans, model=trained)
+    for path in (ours / "masks").iterdir():
+        save(Path("theirs", path.name.removesuffix("_mask.png")), 255 * read_png(path))
+    assert scores(model=trained) == scores(pred_dir=ours) == scores(pred_dir="theirs")
+    Path("theirs/synthetic_002.png").unlink()
+    with pytest.raises(api.UserError, match=r"synthetic_002.png: it has no mask in --pred_dir"):
+        scores(pred_dir="theirs")
+
+
+def test_the_true_outlines_cannot_pass_as_predictions():
+    save("scans/images/a.png", PHANTOM)
+    save("scans/masks/a.png", TRUTH)
+    with pytest.raises(api.UserError, match="also read as a true outline"):
+        api.run("evaluation", dataset_dir="scans", pred_dir="scans/masks")

@@ -11,6 +11,7 @@ seed: 0
 tracking_uri: null
 model_name: null
 model: null
+pred_dir: null
 split: all
 labels_dir: null
 mask_suffix: _mask

@@ -12,6 +12,7 @@ tracking_uri: null
 model_name: null
 model: null
 redo: false
+dicom: true
 settle_seconds: 2
 labels_dir: null
 mask_suffix: _mask
@@ -24,7 +25,7 @@ network_def:
 preprocessing:
   _target_: Compose
   transforms:
-    - _target_: sonoswitch.api.LoadImageAsGreyd
+    - _target_: sonoswitch.api.ReadGreyImaged
       keys: image
     - _target_: sonoswitch.api.CropScanAread
       keys: [image, label]

@@ -25,6 +25,7 @@ empty_frames: unlabeled
 contours: null
 holdout: 0.2
 labeled_ratio: null
+folds: null
 crop: {_target_: sonoswitch.scripts.data.habits.crop_spares_outlines, split: "@split"}
 val_interval: 200
 val_min_cases: 10
@@ -87,7 +88,7 @@ method_handlers:
     augmentation: "@policies#probe_and_scanner"
   mss:
     _target_: sonoswitch.scripts.handlers.mss.MSSHandler
-    probability: 0.25
+    probability: 0  # It lowered validation Dice in every paired trial; see docs/results.md.
   fds:
     _target_: sonoswitch.scripts.handlers.fds.FDSHandler
     ratio: 0.0175
@@ -159,7 +160,7 @@ policies:
 preprocessing:
   _target_: Compose
   transforms:
-    - _target_: sonoswitch.api.LoadImageAsGreyd
+    - _target_: sonoswitch.api.ReadGreyImaged
       keys: image
     - _target_: sonoswitch.api.CropScanAread
       _disabled_: "$not @crop"
@@ -218,6 +219,7 @@ budget:
   cpu_minutes: "@cpu_minutes"
   max_iters: "@max_iters"
   minutes: "@minutes"
+  folds: "@folds"
 predictor:
   _target_: sonoswitch.scripts.inference.predictor.Predictor
   preprocessing: "@preprocessing"

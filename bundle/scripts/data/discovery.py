@@ -31,7 +31,7 @@ def open_folder(
     if not root.is_dir():
         raise UserError(f"--dataset_dir {root} is not a folder.")
     folder = Folder(root=root, synthetic=dataset_dir is None)
-    labels = None if labels_dir is None else _labels_name(root, labels_dir)
+    labels = None if labels_dir is None else _labels_name(root, labels_dir, "labels_dir")
     naming = Naming(mask_suffix=mask_suffix, labels_dir=labels)
     names = dict.fromkeys([*folder.walk(PurePosixPath()), *(folder.walk(labels) if labels else ())])
     outlines = _sort(folder, {name: kind_of(root / name) for name in names}, naming)
@@ -45,6 +45,22 @@ def open_folder(
     apply_manifest(folder, None if manifest is None else _locate(root, manifest, "manifest"), list(names))
     apply_lists(folder)
     return folder
+
+
+def pair_predictions(folder: Folder, pred_dir: Path | str, mask_suffix: str) -> Folder:
+    """Return a folder's images with the outlines in `pred_dir`, in place of their own."""
+    place = _labels_name(folder.root, pred_dir, "pred_dir")
+    paired = Folder(root=folder.root, images=dict.fromkeys(folder.images, ()))
+    pairing = Pairing(paired, Naming(mask_suffix=mask_suffix, labels_dir=place), keep_empty=True)
+    truths = {(folder.root / outline.file).resolve() for own in folder.images.values() for outline in own}
+    for name in paired.walk(place):
+        if (folder.root / name).resolve() in truths:
+            raise UserError(
+                f"{name} is in --pred_dir, but is also read as a true outline. Move that folder out."
+            )
+        if (kind := kind_of(folder.root / name)) in (Kind.PICTURE, Kind.VOLUME, *_OUTLINE_KINDS):
+            pairing.add(name, kind)
+    return paired
 
 
 def _sort(folder: Folder, kinds: dict[PurePosixPath, Kind], naming: Naming) -> dict[PurePosixPath, Kind]:
@@ -62,11 +78,11 @@ def _sort(folder: Folder, kinds: dict[PurePosixPath, Kind], naming: Naming) -> d
     return outlines
 
 
-def _labels_name(root: Path, labels_dir: Path | str) -> PurePosixPath:
-    labels = _locate(root, labels_dir, "labels_dir")
+def _labels_name(root: Path, labels_dir: Path | str, option: str) -> PurePosixPath:
+    labels = _locate(root, labels_dir, option)
     if not labels.is_dir() or root.resolve().is_relative_to(labels.resolve()):
         raise UserError(
-            f"--labels_dir {labels_dir} must be a folder of outlines that does not hold the images."
+            f"--{option} {labels_dir} must be a folder of outlines that does not hold the images."
         )
     inside = labels.is_relative_to(root) and ".." not in labels.relative_to(root).parts
     name = labels.relative_to(root) if inside else os.path.relpath(labels.resolve(), root.resolve())

@@ -14,7 +14,7 @@ from ..formats.kinds import Kind, kind_of
 from ..formats.lists import as_posix, fold
 from ..formats.outlines.annotations import read_drawings
 from ..formats.outlines.region import OutlineRef
-from ..formats.outlines.segmentation import outlined_uids
+from ..formats.outlines.segmentation import is_own_result, outlined_uids
 from .folder import Folder
 from .naming import SLICER_SUFFIX, Key, Naming, place
 
@@ -49,18 +49,24 @@ class Pairing:
         except FileError as error:
             self._folder.problems.append(FileError(str(name), error.cause))
 
-    def _add_mask(self, name: PurePosixPath) -> None:
-        key, entry = self._naming.mask_key(name), ""
+    def _by_name(self, name: PurePosixPath) -> tuple[list[str], str]:
+        """Return the images that a file is named after, and the frame if it names one."""
+        key = self._naming.mask_key(name)
         index = self._by_tail if self._naming.is_in_labels_dir(name) else self._by_key
-        owners = self._by_key.get(key) or index.get(key, [])
-        if not owners and (frame := _FRAME.fullmatch(key[-1])):
-            owners, entry = index.get(key[:-1], []), frame[1]
+        owners, frame = self._by_key.get(key) or index.get(key, []), _FRAME.fullmatch(key[-1])
+        return (index.get(key[:-1], []), frame[1]) if frame and not owners else (owners, "")
+
+    def _add_mask(self, name: PurePosixPath) -> None:
+        owners, entry = self._by_name(name)
         # 3D Slicer calls its file `Segmentation`, whatever the image's name.
         if not owners and fold(name.name) == f"segmentation{SLICER_SUFFIX}":
-            owners = self._by_place.get(key[:-1], [])
+            owners = self._by_place.get(self._naming.mask_key(name)[:-1], [])
         self._give(OutlineRef(str(name), entry), owners)
 
     def _add_segmentation(self, name: PurePosixPath) -> None:
+        if is_own_result(self._folder.root / name):
+            self._folder.skipped[str(name)] = "an automatic result of SonoSwitch's, and so not an outline"
+            return
         owners = [image for uid in outlined_uids(self._folder.root / name) for image in self._by_uid[uid]]
         if not owners:
             self._folder.skipped[str(name)] = "a DICOM SEG whose images are not in the folder"
@@ -72,10 +78,13 @@ class Pairing:
         if not drawings:
             self._folder.skipped[str(name)] = "not an image, and not a labelme, COCO or CVAT file"
         for entry, drawing in drawings.items():
-            owners = self._by_key.get(self._naming.mask_key(name), []) if drawing.is_own_file else []
-            if drawing.shapes or drawing.is_own_file or self._keep_empty:
-                owners = owners if len(owners) == 1 else self._named(entry, name)
-                self._give(OutlineRef(str(name), entry), owners)
+            owners, frame = self._by_name(name) if drawing.is_own_file else ([], "")
+            if drawing.is_untouched_draft:
+                self._folder.skipped[str(name)] = "a draft that nobody has corrected or ticked as reviewed"
+            elif len(owners) == 1:
+                self._give(OutlineRef(str(name), frame or entry), owners)
+            elif drawing.shapes or drawing.is_own_file or self._keep_empty:
+                self._give(OutlineRef(str(name), entry), self._named(entry, name))
 
     def _named(self, entry: str, beside: PurePosixPath) -> list[str]:
         """Find an image by the path that it had for the outlining tool, which may be longer or shorter."""

@@ -10,6 +10,7 @@ from monai.data import MetaTensor
 
 from ..errors import UserError, root_cause
 from ..formats.kinds import open_scan
+from ..formats.scan import Scan, Spacing
 from .cases import Case, Split
 
 Prepared = dict[str, Any]
@@ -18,29 +19,44 @@ Prepared = dict[str, Any]
 Transform = Callable[[dict[str, Any]], Any]
 
 
-@dataclass(frozen=True)
-class Sample:
-    """An outlined case, ready to be scored.
+@dataclass(frozen=True, kw_only=True)
+class Outlined:
+    """An outlined case without its pixels.
 
     Attributes:
         frames: The indices of its labelled frames.
-        prepared: The network's input for each.
         truth: Their (frames, H, W) class numbers, on the source's grid.
+        spacing_mm: The scale where the outlines lie, if the file states it.
     """
 
     case: Case
     frames: list[int]
-    prepared: list[Prepared]
     truth: np.ndarray
+    scanner: str
+    spacing_mm: Spacing | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample(Outlined):
+    """An outlined case, with the network's input for each labelled frame."""
+
+    prepared: list[Prepared]
+
+
+def read_truth(split: Split, case: Case, scan: Scan) -> Outlined:
+    """Read a case's outlines, or raise `FileError`."""
+    outline = split.rules.read(split.root, case, scan)
+    truth = np.stack(list(outline.values()))
+    spacing_mm = scan.spacing_mm(truth.max(0))
+    return Outlined(case=case, frames=list(outline), truth=truth, scanner=scan.scanner, spacing_mm=spacing_mm)
 
 
 def load_sample(split: Split, case: Case, preprocessing: Transform) -> Sample:
     """Decode an outlined case, or raise `FileError`."""
-    loaded = [
-        (index, prepare(preprocessing, frame), truth) for index, frame, truth in read_outlined(split, case)
-    ]
-    frames, prepared, truths = map(list, zip(*loaded, strict=True))
-    return Sample(case, frames, prepared, np.stack(truths))
+    scan = open_scan(split.root / case.name)
+    outlined = read_truth(split, case, scan)
+    prepared = [prepare(preprocessing, frame) for frame in scan.frames(outlined.frames)]
+    return Sample(**vars(outlined), prepared=prepared)
 
 
 def read_outlined(split: Split, case: Case) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:

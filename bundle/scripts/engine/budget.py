@@ -20,13 +20,15 @@ _MAX_STEPS = 10**8
 class Budget:
     """The length of a run: `max_iters` or `minutes` if the user gave one, else the recipe's `steps`.
 
-    On a CPU, a recipe's `cpu_minutes` shortens its own `steps` to those that fit.
+    On a CPU, a recipe's `cpu_minutes` shortens its own `steps` to those that fit. The models of
+    `folds` and the final one share `minutes`; all other budgets are for each.
     """
 
     steps: int
     cpu_minutes: float | None = None
     max_iters: int | None = None
     minutes: float | None = None
+    folds: int | None = None
 
     def __post_init__(self) -> None:
         if self.max_iters is not None and self.minutes is not None:
@@ -35,7 +37,7 @@ class Budget:
     def count_steps(self, trainer: MethodTrainer) -> int:
         """Return the total number of steps. For minutes, this times a few and then undoes them."""
         if self.minutes is not None:
-            return _steps_within(60 * self.minutes, trainer)
+            return _steps_within(60 * self.minutes / (1 + (self.folds or 0)), trainer)
         if self.max_iters is not None:
             return self.max_iters
         if trainer.epoch_budget is not None:

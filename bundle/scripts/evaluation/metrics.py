@@ -3,77 +3,97 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from ..formats.scan import Spacing
+
 METRICS = ("dice", "iou", "hd95", "asd")
+RATES = ("accuracy", "precision", "sensitivity", "specificity")
+DISTANCES_MM = ("hd95_mm", "asd_mm")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
-    """The scores of one case. With an empty truth, the four metrics are `None`.
+    """The scores of one case.
 
     Attributes:
-        hd95: The larger of the two directed 95th percentiles of boundary distance, as in MONAI; in px.
-        asd: The mean distance of the points of both boundaries to the other boundary; in px.
+        by_class: The `METRICS`, the `RATES` and, with a scale, the `DISTANCES_MM` of each foreground class
+            that either mask holds. It is empty if the truth is. `hd95` is the larger of the two directed
+            95th percentiles of boundary distance, as in MONAI; `asd` is the mean distance of the points
+            of both boundaries to the other.
     """
 
     truth_px: int
     predicted_px: int
-    dice: float | None = None
-    iou: float | None = None
-    hd95: float | None = None
-    asd: float | None = None
+    by_class: dict[int, dict[str, float]] = field(default_factory=dict)
+
+    @property
+    def means(self) -> dict[str, float]:
+        """Each metric's mean over the classes."""
+        classes = list(self.by_class.values())
+        return {name: statistics.fmean(one[name] for one in classes) for name in (classes or [{}])[0]}
 
 
-def score_mask(predicted: np.ndarray, truth: np.ndarray, frames: Sequence[int] = (0,)) -> Score:
+def score_mask(
+    predicted: np.ndarray, truth: np.ndarray, frames: Sequence[int] = (0,), spacing_mm: Spacing | None = None
+) -> Score:
     """Compare two (H, W) arrays of class numbers, or two stacks of them with the index of each frame.
 
-    Each metric is a mean over the foreground classes that either mask holds. A class that only one
-    holds scores no overlap, and the image's diagonal for both distances. Boundaries lie within frames, and a
-    step from frame to frame counts as one pixel.
+    A class that only one mask holds scores no overlap, and the image's diagonal for both distances.
+    Boundaries lie within frames, and a step from frame to frame counts as one pixel. Since that step has
+    no length, only a single frame gets distances in millimetres.
     """
-    truth_px, predicted_px = int(np.count_nonzero(truth)), int(np.count_nonzero(predicted))
-    if not truth_px:
-        return Score(truth_px=0, predicted_px=predicted_px)
-    per_class = []
-    for pair in _by_class(predicted, truth):
-        dice = _dice(*pair)
-        per_class.append((dice, dice / (2 - dice), *_distances(*pair, frames)))
-    dice, iou, hd95, asd = np.mean(per_class, axis=0).tolist()
-    return Score(truth_px=truth_px, predicted_px=predicted_px, dice=dice, iou=iou, hd95=hd95, asd=asd)
+    truth_px, by_class = int(np.count_nonzero(truth)), {}
+    for number, pair in _by_class(predicted, truth).items() if truth_px else ():
+        edges = [_boundary(region.reshape(-1, *region.shape[-2:]), frames) for region in pair]
+        scores = _overlap(*pair)
+        scores["hd95"], scores["asd"] = _distances(edges, truth.shape[-2:], (1, 1))
+        if spacing_mm and len(frames) == 1:
+            scores["hd95_mm"], scores["asd_mm"] = _distances(edges, truth.shape[-2:], spacing_mm)
+        by_class[number] = scores
+    return Score(truth_px=truth_px, predicted_px=int(np.count_nonzero(predicted)), by_class=by_class)
 
 
 def mean_dice(predicted: np.ndarray, truth: np.ndarray) -> float:
     """Return only the Dice of `score_mask`. An empty truth gives 1 if nothing is marked, and else 0."""
-    return statistics.fmean([_dice(*pair) for pair in _by_class(predicted, truth)] or [1])
+    return statistics.fmean([_overlap(*pair)["dice"] for pair in _by_class(predicted, truth).values()] or [1])
 
 
-def _by_class(predicted: np.ndarray, truth: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    pairs = ((predicted == n, truth == n) for n in range(1, 1 + int(max(predicted.max(), truth.max()))))
-    return [(first, second) for first, second in pairs if first.any() or second.any()]
+def _by_class(predicted: np.ndarray, truth: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    pairs = {n: (predicted == n, truth == n) for n in range(1, 1 + int(max(predicted.max(), truth.max())))}
+    return {n: (first, second) for n, (first, second) in pairs.items() if first.any() or second.any()}
 
 
-def _dice(first: np.ndarray, second: np.ndarray) -> float:
-    return float(2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second)))
+def _overlap(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """A precision or a sensitivity with nothing to divide by is 0, so that a miss never looks fine."""
+    both, marked, true = (int(np.count_nonzero(mask)) for mask in (predicted & truth, predicted, truth))
+    neither = truth.size - marked - true + both
+    return {
+        "dice": 2 * both / (marked + true),
+        "iou": both / (marked + true - both),
+        "accuracy": (both + neither) / truth.size,
+        "precision": both / max(marked, 1),
+        "sensitivity": both / max(true, 1),
+        "specificity": neither / (truth.size - true) if true < truth.size else 1,
+    }
 
 
-def _distances(first: np.ndarray, second: np.ndarray, frames: Sequence[int]) -> tuple[float, float]:
-    if not (first.any() and second.any()):
-        return math.hypot(*first.shape[-2:]), math.hypot(*first.shape[-2:])
-    edges = [_boundary(region.reshape(-1, *region.shape[-2:]), frames) for region in (first, second)]
-    directed = [KDTree(target).query(source)[0] for source, target in (edges, edges[::-1])]
-    return float(max(np.percentile(lengths, 95) for lengths in directed)), float(
-        np.concatenate(directed).mean()
-    )
+def _distances(edges: list[np.ndarray], shape: Sequence[int], scale: Spacing) -> tuple[float, float]:
+    if not all(map(len, edges)):
+        diagonal = math.hypot(*np.multiply(shape, scale))
+        return diagonal, diagonal
+    points = [edge * (1, *scale) for edge in edges]
+    directed = [KDTree(target).query(source)[0] for source, target in (points, points[::-1])]
+    hd95 = max(np.percentile(lengths, 95) for lengths in directed)
+    return float(hd95), float(np.concatenate(directed).mean())
 
 
 def _boundary(regions: np.ndarray, frames: Sequence[int]) -> np.ndarray:
-    points = np.argwhere(
-        regions & ~ndimage.binary_erosion(regions, ndimage.generate_binary_structure(2, 1)[None])
-    )
+    inner = ndimage.binary_erosion(regions, ndimage.generate_binary_structure(2, 1)[None])
+    points = np.argwhere(regions & ~inner)
     points[:, 0] = np.take(frames, points[:, 0])
     return points

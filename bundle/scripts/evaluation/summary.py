@@ -1,63 +1,89 @@
-"""Scoring a set of cases, and the means and intervals of `metrics.json`."""
+"""The means and intervals of `metrics.json`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice, tee
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import randomness
-from ..data.cases import Case
-from ..data.samples import Sample
-from ..inference.predictor import Predictor
-from .metrics import METRICS, Score, score_mask
+from .metrics import DISTANCES_MM, METRICS, RATES
+from .scoring import ScoredCase
+
+Estimate = dict[str, float | None]
+"""`mean`, and the 95% interval from `ci_low` to `ci_high`. What cannot be measured is `None`."""
 
 _RESAMPLES = 2000
-
-
-@dataclass(frozen=True)
-class ScoredCase:
-    """A case and how the model did on its labelled frames."""
-
-    case: Case
-    frames: list[int]
-    score: Score
-
-
-def predict_samples(predictor: Predictor, samples: Iterable[Sample]) -> Iterator[tuple[Sample, np.ndarray]]:
-    """Yield each sample with its (frames, H, W) masks, holding only a few in memory at a time."""
-    ahead, behind = tee(samples)
-    masks = predictor.predict(item for sample in ahead for item in sample.prepared)
-    return ((sample, np.stack(list(islice(masks, len(sample.frames))))) for sample in behind)
-
-
-def score_samples(predictor: Predictor, samples: Iterable[Sample]) -> list[ScoredCase]:
-    """Score each file once, over all its labelled frames."""
-    return [
-        ScoredCase(sample.case, sample.frames, score_mask(masks, sample.truth, sample.frames))
-        for sample, masks in predict_samples(predictor, samples)
-    ]
+_SIZE_BANDS = 3
 
 
 def summarize(scored: Sequence[ScoredCase]) -> dict[str, Any]:
-    """Return each metric's mean over the cases with a lesion, misses included, and the false alarms.
-
-    The 95% intervals come from resampling groups of cases. What cannot be measured is `None`.
-    """
+    """Return each metric's mean over the cases with a lesion, misses included, and the false alarms."""
     lesions = [item for item in scored if item.score.truth_px]
     alarms = [item.score.predicted_px > 0 for item in scored if not item.score.truth_px]
-    groups = np.unique([item.case.group for item in lesions], return_inverse=True)[1]
     return {
         "cases": len(lesions),
-        **{name: _estimate([getattr(item.score, name) for item in lesions], groups) for name in METRICS},
-        "misses": sum(item.score.dice == 0 for item in lesions),
+        **_metric_estimates([(item.case.group, item.score.means) for item in lesions]),
+        "patients": len({item.case.group for item in lesions}),
+        "misses": sum(item.score.means["dice"] == 0 for item in lesions),
         "empty_cases": len(alarms),
         "false_alarm_rate": float(np.mean(alarms)) if alarms else None,
     }
 
 
-def headline(summary: dict[str, Any]) -> str:
+def summarize_in_full(scored: Sequence[ScoredCase], classes: Sequence[str]) -> dict[str, Any]:
+    """Add the scores by class, scanner and lesion size, and the agreement on size."""
+    by_class, by_scanner = defaultdict(list), defaultdict(list)
+    for item in scored:
+        by_scanner[item.scanner or "unknown"].append(item)
+        for number, scores in item.score.by_class.items():
+            by_class[number].append((item.case.group, scores))
+    return summarize(scored) | {
+        "by_class": {
+            classes[number] if number < len(classes) else f"class {number}": {
+                "cases": len(rows),
+                "patients": len({group for group, _ in rows}),
+                **_metric_estimates(rows),
+            }
+            for number, rows in sorted(by_class.items())
+        },
+        "by_scanner": {name: summarize(part) for name, part in sorted(by_scanner.items())},
+        "by_size": _by_size(scored),
+        "size_agreement": _size_agreement(scored),
+    }
+
+
+def lesion_areas(scored: Sequence[ScoredCase]) -> tuple[list[ScoredCase], np.ndarray, str]:
+    """Return the cases with a lesion, their (N, 2) true and predicted area per frame, and its unit."""
+    lesions = [item for item in scored if item.score.truth_px]
+    in_mm = all(item.pixel_mm2 for item in lesions)
+    areas = [
+        np.array([item.score.truth_px, item.score.predicted_px])
+        * ((in_mm and item.pixel_mm2) or 1)
+        / len(item.frames)
+        for item in lesions
+    ]
+    return lesions, np.reshape(areas, (-1, 2)), "mm²" if in_mm and lesions else "px"
+
+
+def estimate(values: np.ndarray, groups: Iterable[str]) -> list[Estimate]:
+    """Estimate the mean of each column of (N, K) values, by resampling whole groups of rows."""
+    indices = np.unique(list(groups), return_inverse=True)[1]
+    means = values.mean(0).tolist() if len(values) else [None] * values.shape[1]
+    bounds = [(None, None)] * values.shape[1]
+    if indices.any():  # One group has no spread to measure.
+        sizes, rng = np.bincount(indices), randomness.stream(0, "bootstrap")
+        totals = np.stack([np.bincount(indices, column) for column in values.T], axis=1)
+        draws = (rng.integers(len(sizes), size=(100, len(sizes))) for _ in range(_RESAMPLES // 100))
+        resampled = np.concatenate([totals[drawn].sum(1) / sizes[drawn].sum(1)[:, None] for drawn in draws])
+        bounds = np.percentile(resampled, [2.5, 97.5], axis=0).T.tolist()
+    return [
+        {"mean": mean, "ci_low": low, "ci_high": high}
+        for mean, (low, high) in zip(means, bounds, strict=True)
+    ]
+
+
+def headline(summary: Mapping[str, Any]) -> str:
     """Describe a summary in one sentence."""
     if not summary["cases"]:
         return "no case with a lesion, so accuracy was not measured."
@@ -68,12 +94,30 @@ def headline(summary: dict[str, Any]) -> str:
     return f"Dice {dice['mean']:.3f}{interval}; cases: {summary['cases']}, missed: {summary['misses']}."
 
 
-def _estimate(values: Sequence[float], groups: np.ndarray) -> dict[str, float | None]:
-    estimate = {"mean": float(np.mean(values)) if values else None, "ci_low": None, "ci_high": None}
-    if groups.any():  # One group has no spread to measure.
-        totals, sizes = np.bincount(groups, values), np.bincount(groups)
-        rng = randomness.stream(0, "bootstrap")
-        draws = (rng.integers(len(sizes), size=len(sizes)) for _ in range(_RESAMPLES))
-        means = [totals[drawn].sum() / sizes[drawn].sum() for drawn in draws]
-        estimate["ci_low"], estimate["ci_high"] = np.percentile(means, [2.5, 97.5]).tolist()
-    return estimate
+def _metric_estimates(rows: Sequence[tuple[str, Mapping[str, float]]]) -> dict[str, Estimate]:
+    in_mm = bool(rows) and all(DISTANCES_MM[0] in scores for _, scores in rows)
+    names = (*METRICS, *RATES, *(DISTANCES_MM if in_mm else ()))
+    values = np.reshape([[scores[name] for name in names] for _, scores in rows], (-1, len(names)))
+    return dict(zip(names, estimate(values, (group for group, _ in rows)), strict=True))
+
+
+def _by_size(scored: Sequence[ScoredCase]) -> dict[str, Any]:
+    """Cut the lesions into thirds by their true area."""
+    lesions, areas, unit = lesion_areas(scored)
+    bands = np.array_split(areas[:, 0].argsort(), _SIZE_BANDS) if len(lesions) >= _SIZE_BANDS else []
+    return {
+        f"{name}: {areas[band[0], 0]:,.0f} to {areas[band[-1], 0]:,.0f} {unit}": summarize(
+            [lesions[i] for i in band]
+        )
+        for name, band in zip(("Small", "Medium", "Large"), bands, strict=False)
+    }
+
+
+def _size_agreement(scored: Sequence[ScoredCase]) -> dict[str, Any] | None:
+    """Bland and Altman's bias and 95% limits of agreement, for predicted minus true area."""
+    _, areas, unit = lesion_areas(scored)
+    if len(areas) < 2:
+        return None
+    errors = areas[:, 1] - areas[:, 0]
+    bias, reach = float(errors.mean()), 1.96 * float(errors.std(ddof=1))
+    return {"unit": unit, "bias": bias, "low": bias - reach, "high": bias + reach}

@@ -20,6 +20,8 @@ logging.getLogger("pydicom").setLevel(logging.CRITICAL)  # It logs a traceback f
 jpeg_plugin.register()
 
 SUFFIXES = (".dcm", ".dicom")
+MAKER = "SonoSwitch"
+"""The Manufacturer of the DICOM files written here."""
 _PREAMBLE_BYTES = 128
 # Each is named, so that whatever else is installed, such as GDCM, changes nothing.
 _DECODERS = {

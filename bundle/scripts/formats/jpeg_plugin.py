@@ -33,7 +33,8 @@ def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
     )
     space = "RGB" if is_colour else None
     imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space, out=frame)
-    runner.set_options(bits_allocated=8 * frame.itemsize, planar_configuration=0)
+    runner.set_option("bits_allocated", 8 * frame.itemsize)
+    runner.set_option("planar_configuration", 0)
     return frame.tobytes()
 
 

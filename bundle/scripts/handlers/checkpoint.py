@@ -1,6 +1,5 @@
 """Saves the run as it goes and when it is told to stop."""
 
-import io
 import pickle
 import signal
 import threading
@@ -14,7 +13,8 @@ from ignite.engine import Events
 from ..engine.curves import NotFiniteError
 from ..engine.trainer import MethodTrainer
 from ..errors import StopRequestedError, UserError
-from ..files import atomic_write, check_format
+from ..files import check_format
+from ..tensor_files import save_tensors
 
 CHECKPOINT_NAME = "checkpoint.pt"
 FORMAT_VERSION = 1
@@ -62,10 +62,7 @@ class CheckpointHandler:
     def _save(self, engine: MethodTrainer) -> None:
         if not all(tensor.isfinite().all() for tensor in engine.method.state_dict().values()):
             raise NotFiniteError(engine.state.iteration)
-        content = io.BytesIO()  # torch.save would turn a full disk's OSError into an obscure one.
-        torch.save({"format_version": FORMAT_VERSION, **engine.snapshot()}, content)
-        with atomic_write(self.path) as stream:
-            stream.write(content.getbuffer())
+        save_tensors(self.path, {"format_version": FORMAT_VERSION, **engine.snapshot()})
         self._saved_at = time.monotonic()
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from ignite.engine import Events
 from torch import nn
 
@@ -13,7 +14,7 @@ from ..data.samples import Sample
 from ..engine.plan import Plan
 from ..engine.trainer import MethodTrainer
 from ..evaluation.metrics import mean_dice
-from ..evaluation.summary import predict_samples
+from ..evaluation.scoring import predict_samples
 from ..inference.predictor import Predictor
 
 _MIN_VALIDATIONS = 10
@@ -80,7 +81,9 @@ class BestWeightsHandler:
 
     def _score(self, network: nn.Module) -> float:
         predicted = predict_samples(self.predictor.with_network(network), self.samples)
-        return statistics.fmean(mean_dice(masks, sample.truth) for sample, masks in predicted)
+        return statistics.fmean(
+            mean_dice(np.stack([item.mask for item in found]), sample.truth) for sample, found in predicted
+        )
 
     def state_dict(self) -> dict[str, Any]:
         return self.best

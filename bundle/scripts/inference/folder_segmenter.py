@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby, tee
 from operator import itemgetter
 from pathlib import Path
@@ -16,8 +16,8 @@ from ..files import digest
 from ..formats.kinds import open_scan
 from ..formats.scan import Scan
 from .ledger import Entry, Ledger, Result, stamp_of
-from .mask_store import MaskStore
 from .predictor import Predictor
+from .result_writer import ResultWriter
 
 _WAITING = "it is still being written, and waits for the next run."
 
@@ -63,15 +63,15 @@ class FolderSegmenter:
         self.predictor, self.folder = predictor, folder
         self.redo, self.settle_seconds = redo, settle_seconds
 
-    def run(self, output_dir: Path, *, model: str, model_key: str) -> Tally:
-        """Bring an output folder up to date. `model` goes into the results; `model_key` into the ledger."""
-        self._ledger, self._masks, self._tally = Ledger(output_dir), MaskStore(output_dir), Tally()
-        self._output_dir, self._model, self._model_key = output_dir, model, model_key
+    def run(self, writer: ResultWriter) -> Tally:
+        """Bring the writer's output folder up to date."""
+        self._writer, self._ledger, self._tally = writer, Ledger(writer.output_dir), Tally()
+        self._model_key = writer.model_key + "+dicom" * writer.dicom
         jobs = dict.fromkeys(self._plan())
         ahead, behind = tee(self._read(tqdm(list(jobs), unit="file", disable=None, leave=False)))
-        masks = zip(behind, self.predictor.predict(item for _, item in ahead), strict=True)
-        for (job, scan), pairs in groupby(((source, mask) for (source, _), mask in masks), itemgetter(0)):
-            self._finish(job, list(self._masks.save(job.name, scan, (mask for _, mask in pairs))))
+        frames = zip(behind, self.predictor.predict(item for _, item in ahead), strict=True)
+        for (job, scan), pairs in groupby(((source, found) for (source, _), found in frames), itemgetter(0)):
+            self._finish(job, writer.save(job.name, scan, (found for _, found in pairs)))
             del jobs[job]
         for job in jobs:  # These gave no frame.
             self._finish(job, [])
@@ -115,16 +115,16 @@ class FolderSegmenter:
         earlier, fingerprint = self._ledger.entries.get(job.name), digest(job.path)
         written = {result.mask for result in results if result.mask}
         if stamp_of(job.path) != job.stamp or not (results or job.error):
-            self._masks.discard(written)
+            self._writer.discard(job.name, written, documents=bool(results))
             self._tally.results.append(Result(input=job.name, status="skipped", message=_WAITING))
             return
         if job.error:
             results = [Result(input=job.name, status="failed", message=job.error.cause)]
-        results = [replace(r, model=self._model) if r.status == "ok" else r for r in results]
-        masks = {r.mask: stamp_of(self._output_dir / r.mask) for r in results if r.mask}
+        masks = {r.mask: stamp_of(self._writer.output_dir / r.mask) for r in results if r.mask}
         # A file that cannot be read now, perhaps only for a while, keeps its earlier masks.
         is_replaced = earlier and fingerprint not in ("", earlier.fingerprint)
-        self._masks.discard({*written, *(earlier.masks if earlier and is_replaced else ())} - {*masks})
+        stale = {*written, *(earlier.masks if earlier and is_replaced else ())} - {*masks}
+        self._writer.discard(job.name, stale, documents=bool(is_replaced and job.error))
         entry = Entry(
             input=job.name,
             stamp=job.stamp,

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ..files import digest, write_text
 
@@ -13,7 +14,7 @@ _NAME = ".ledger.jsonl"
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """What became of one frame, or of a whole file: a row of `results.csv`."""
+    """What became of one frame, or of a whole file: its rows of `results.csv` and `lesions.csv`."""
 
     input: str
     status: str
@@ -23,6 +24,9 @@ class Result:
     model: str = ""
     area_px: int | None = None
     area_mm2: float | None = None
+    review: str = ""
+    confidence: float | None = None
+    lesions: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +36,7 @@ class Entry:
     Attributes:
         stamp: The file's `stamp_of` when it was read.
         fingerprint: Its digest then.
-        model_key: Tells the model, with its transforms, from any other.
+        model_key: Tells the model, with its transforms and the kinds of result, from any other.
         masks: The stamp of each mask, by its path in the output folder.
     """
 

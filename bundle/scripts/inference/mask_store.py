@@ -15,7 +15,8 @@ from ..formats.scan import Scan
 from .ledger import Result
 
 _EDITED = "its mask has been edited, and is kept. Delete the mask to segment it again."
-_PATH_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST, errno.EISDIR)
+PATH_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST, errno.EISDIR)
+"""The failures to write that concern one name, and not the disk."""
 
 
 class MaskStore:
@@ -31,11 +32,11 @@ class MaskStore:
             suffix = next(suffix for suffix in volumes.SUFFIXES if name.lower().endswith(suffix))
             write = partial(write_volume_mask, masks=stack, source=scan)
             outcome = self._write(f"masks/{name}_mask{suffix}", write)
-            yield from (_result(name, scan, frame, mask, outcome) for frame, mask in enumerate(stack))
+            yield from (outcome(input=name, frame=frame) for frame in range(len(stack)))
             return
         for frame, mask in enumerate(masks):
             target = f"masks/{name}{f'/frame{frame:05}' if scan.count > 1 else ''}_mask.png"
-            yield _result(name, scan, frame, mask, self._write(target, partial(write_mask, mask=mask)))
+            yield self._write(target, partial(write_mask, mask=mask))(input=name, frame=frame)
 
     def discard(self, targets: Iterable[str]) -> None:
         """Delete masks that no longer answer to any input, unless they were edited."""
@@ -44,27 +45,17 @@ class MaskStore:
                 if not read_mask(path)[1]:
                     path.unlink()
 
-    def _write(self, target: str, write: Callable[[Path], None]) -> dict[str, str]:
+    def _write(self, target: str, write: Callable[[Path], None]) -> Callable[..., Result]:
         path = self._output_dir / target
         try:
             if path.exists() and read_mask(path)[1]:
-                return {"status": "skipped", "message": _EDITED, "mask": target}
+                return partial(Result, status="skipped", message=_EDITED, mask=target)
             write(path)
         except FileError:
-            return {"status": "failed", "message": f"{target} is in the way. Move or delete it."}
+            return partial(Result, status="failed", message=f"{target} is in the way. Move or delete it.")
         except OSError as error:
-            if error.errno not in _PATH_ERRORS:  # A full disk would fail every other file too.
+            if error.errno not in PATH_ERRORS:  # A full disk would fail every other file too.
                 raise
-            return {
-                "status": "failed",
-                "message": f"its mask cannot be written ({error.strerror}). Rename it.",
-            }
-        return {"status": "ok", "mask": target}
-
-
-def _result(name: str, scan: Scan, frame: int, mask: np.ndarray, outcome: dict[str, str]) -> Result:
-    if outcome["status"] != "ok":
-        return Result(input=name, frame=frame, area_px=None, area_mm2=None, **outcome)
-    area_px, spacing = int(np.count_nonzero(mask)), scan.spacing_mm(mask)
-    area_mm2 = round(area_px * spacing[0] * spacing[1], 4) if spacing else None
-    return Result(input=name, frame=frame, area_px=area_px, area_mm2=area_mm2, **outcome)
+            message = f"its mask cannot be written ({error.strerror}). Rename it."
+            return partial(Result, status="failed", message=message)
+        return partial(Result, status="ok", mask=target)

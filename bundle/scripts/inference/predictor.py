@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import torch
 from monai.data import MetaTensor
-from monai.inferers import Inferer
+from monai.inferers import Inferer, SlidingWindowInferer
 from torch import nn
 
 from ..data.samples import Prepared, Transform, prepare
@@ -19,6 +19,9 @@ from ..formats.grey import as_frame
 from ..formats.kinds import open_scan
 from ..hardware import upload
 from ..networks.modes import evaluating
+from ..transforms.cropping import SCAN_AREA
+from .features import recording_features
+from .prediction import Prediction, confidence_of
 
 _BATCH_SIZES = {"cpu": 4, "cuda": 32}
 
@@ -46,20 +49,32 @@ class Predictor:
         A cine or a sweep gives (frames, H, W).
         """
         frames = open_scan(Path(image)).frames() if isinstance(image, str | PathLike) else [as_frame(image)]
-        masks = list(self.predict(prepare(self.preprocessing, frame) for frame in frames))
+        masks = [found.mask for found in self.predict(prepare(self.preprocessing, frame) for frame in frames)]
         return masks[0] if len(masks) == 1 else np.stack(masks)
 
-    def predict(self, items: Iterable[Prepared]) -> Iterator[np.ndarray]:
-        """Yield the mask of each preprocessed image, on its source's grid. Items are read as needed."""
+    def predict(self, items: Iterable[Prepared]) -> Iterator[Prediction]:
+        """Yield the prediction for each preprocessed image. Items are read as needed."""
         for _, same_size in groupby(items, key=lambda item: item["image"].shape):
             while batch := list(islice(same_size, _BATCH_SIZES[self.device.type])):
-                yield from map(self._restore, batch, self._logits(batch))
+                logits, features = self.look(torch.stack([item["image"].as_tensor() for item in batch]))
+                confidences = confidence_of(logits).tolist()
+                for index, item in enumerate(batch):
+                    yield Prediction(
+                        mask=self._restore(item, logits[index]),
+                        confidence=confidences[index],
+                        features=features[index],
+                        scan_area=item.get(SCAN_AREA, Prediction.scan_area),
+                    )
 
     @torch.no_grad()
-    def _logits(self, batch: list[Prepared]) -> torch.Tensor:
-        images = upload(torch.stack([item["image"].as_tensor() for item in batch]), self.device)
-        with evaluating(self.network):
-            return self.inferer(images, self.network).contiguous()
+    def look(self, images: torch.Tensor) -> tuple[torch.Tensor, np.ndarray]:
+        """Return the logits and the (B, channels) features of (B, C, H, W) preprocessed images."""
+        images = upload(images, self.device)
+        with evaluating(self.network), recording_features(self.network) as passes:
+            logits = self.inferer(images, self.network).contiguous()
+        if not passes or isinstance(self.inferer, SlidingWindowInferer):  # Its batches are not images.
+            return logits, np.empty((len(images), 0))
+        return logits, torch.stack(passes).mean(0).cpu().numpy()
 
     def _restore(self, item: Prepared, logits: torch.Tensor) -> np.ndarray:
         try:

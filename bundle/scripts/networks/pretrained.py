@@ -40,12 +40,13 @@ class PretrainedDinov2:
     def __init__(self, *, repository: str, revision: str, folder: Path | str | None = None) -> None:
         self.repository, self.revision, self.folder = repository, revision, folder
 
-    def load_into(self, network: nn.Module) -> None:
-        """Replace the weights of the network's `encoder`."""
+    def load_into(self, *networks: nn.Module) -> None:
+        """Replace the weights of each network's `encoder`."""
         path = self._find()
         try:
-            published, encoder = load_file(path), network.get_submodule("encoder")
-            encoder.load_state_dict({name: _translate(name, published) for name in encoder.state_dict()})
+            published = load_file(path)
+            for encoder in (network.get_submodule("encoder") for network in networks):
+                encoder.load_state_dict({name: _translate(name, published) for name in encoder.state_dict()})
         except (AttributeError, KeyError, RuntimeError, SafetensorError) as error:
             raise UserError(
                 f"{path} is damaged, or does not fit network_def. It should be that of {self.repository}. "

@@ -22,6 +22,10 @@ DEFAULT_NAME, DEMO_NAME = "sonoswitch", "sonoswitch-demo"
 _ADDRESS = re.compile(r"models:/(?P<name>[^/@']+)(@(?P<alias>[\w-]+)|/(?P<version>\d+|latest))")
 
 
+class NoModelError(UserError):
+    """No model was named, and there is none to default to."""
+
+
 @dataclass(frozen=True)
 class FoundModel:
     """A model, and the `--model` value that gives exactly this one again."""
@@ -35,7 +39,7 @@ def find_model(address: str, store: Store | None) -> FoundModel:
     if address.startswith("models:"):
         if store is None:
             raise UserError(f"{address} is in the registry, which --tracking_uri none turns off.")
-        found = _registered(address, store)
+        found = find_registered(address, store)
         if found is None:
             raise UserError(f"MLflow at {store} has no {address}. Check the name, and --tracking_uri.")
         return found
@@ -63,7 +67,7 @@ def default_model(store: Store | None, *, name: str, bundle_root: Path, for_phan
         (run for run, synthetic in runs.items() if synthetic and for_phantoms), key=os.path.getmtime
     )[-1:]
     if not choices:
-        found = (store and _registered(f"models:/{name}@champion", store)) or _installed(bundle_root)
+        found = (store and find_registered(f"models:/{name}@champion", store)) or _installed(bundle_root)
         if found and (for_phantoms or not found.model.provenance["synthetic"]):
             return found
         choices = [run for run, synthetic in runs.items() if not synthetic]
@@ -74,7 +78,7 @@ def default_model(store: Store | None, *, name: str, bundle_root: Path, for_phan
             f"There are several finished runs and no champion. Pass one as --model:{bullets(choices)}"
         )
     source = "" if for_phantoms else " --dataset_dir <folder>"
-    raise UserError(
+    raise NoModelError(
         f"There is no default model here. Pass --model, or train one: sonoswitch training{source}"
     )
 
@@ -91,19 +95,26 @@ def _installed(bundle_root: Path) -> FoundModel | None:
     return find_model(str(weights.parent), None) if weights.exists() else None
 
 
-def _registered(address: str, store: Store) -> FoundModel | None:
-    parts = _ADDRESS.fullmatch(address)
-    if parts is None:
-        raise UserError(f"--model {address} must have the form models:/name@alias or models:/name/3.")
+def find_registered(address: str, store: Store) -> FoundModel | None:
+    """Download and open a version, if the registry has it."""
+    parts = parse_address(address)
     if store.is_empty:
         return None
     with store.client() as client, TemporaryDirectory() as download:
-        version = _version(client, **parts.groupdict())
+        version = _version(client, **parts)
         if version is None:
             return None
         source = f"{client.get_model_version_download_uri(version.name, version.version)}/{MODEL_FOLDER}"
         folder = mlflow.artifacts.download_artifacts(source, dst_path=download, tracking_uri=store.uri)
         return FoundModel(StoredModel.open(Path(folder)), f"models:/{version.name}/{version.version}")
+
+
+def parse_address(address: str) -> dict[str, str]:
+    """Return the `name` of a `models:/` address, and its `alias` or `version`."""
+    parts = _ADDRESS.fullmatch(address)
+    if parts is None:
+        raise UserError(f"--model {address} must have the form models:/name@alias or models:/name/3.")
+    return parts.groupdict()
 
 
 def _version(client: MlflowClient, *, name: str, alias: str | None, version: str) -> ModelVersion | None:

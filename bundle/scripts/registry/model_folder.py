@@ -1,11 +1,10 @@
 """The stored model: a small MONAI bundle that names no file, folder or person, and holds no pixels."""
 
 import copy
-import io
 import json
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +18,15 @@ from torch import nn
 from ..data.cases import ROLES
 from ..data.legend import class_names
 from ..errors import UserError, root_cause
-from ..evaluation.summary import headline
-from ..files import BUNDLE_ROOT, atomic_write, check_format, write_json, write_text
+from ..files import BUNDLE_ROOT, check_format, write_json, write_text
 from ..inference.predictor import Predictor
+from ..inference.review import Reviewer
+from ..tensor_files import save_tensors
+from .card import model_card
 from .parts import checked_parts
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA, WEIGHTS = Path("configs/metadata.json"), Path("models/model.pt")
-
-_CARD = """\
-# SonoSwitch model
-
-Segments {num_classes} classes, background included, in 2D ultrasound. It was trained with the recipe
-`{recipe}` for {steps} steps, on {counts[labeled]} outlined and {counts[unlabeled]} unlabelled {kind}.
-
-Test result: {result}
-
-That figure holds only for images like the training site's. This is not a certified medical device.
-Load the model with `sonoswitch.api.load_model`, or pass this folder as `--model`.
-"""
 
 
 @dataclass(frozen=True)
@@ -45,7 +34,8 @@ class StoredModel:
     """A model's metadata and tensors. Reading one runs no code from it.
 
     Attributes:
-        metadata: MONAI's keys, with `format_version`, `classes`, `legend`, `parts` and `provenance`.
+        metadata: MONAI's keys, with `format_version`, `classes`, `legend`, `parts`, `review` and
+            `provenance`.
         weights: The network's state dict.
     """
 
@@ -61,6 +51,7 @@ class StoredModel:
         input_shape: torch.Size,
         num_classes: int,
         legend: Mapping[str, int],
+        reviewer: Reviewer,
         provenance: Mapping[str, Any],
     ) -> "StoredModel":
         """Wrap trained weights. `input_shape` is the network's (C, H, W)."""
@@ -80,6 +71,7 @@ class StoredModel:
             classes=classes,
             legend=legend,
             parts=parts,
+            review=asdict(reviewer),
             provenance=provenance,
         )
         return cls(metadata, {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()})
@@ -88,8 +80,7 @@ class StoredModel:
     def read(cls, metadata_path: Path, weights_path: Path) -> "StoredModel":
         """Read and check a model's two files."""
         try:
-            metadata = json.loads(metadata_path.read_bytes())
-            check_format(metadata["format_version"], FORMAT_VERSION, metadata_path)
+            metadata = read_metadata(metadata_path)
             metadata["parts"] = checked_parts(metadata["parts"].__getitem__)
             return cls(metadata, torch.load(weights_path, map_location="cpu", weights_only=True))
         except (
@@ -117,9 +108,27 @@ class StoredModel:
         return self.metadata["provenance"]
 
     @property
+    def classes(self) -> list[str]:
+        """The name of each class, the background first."""
+        return self.metadata["classes"]
+
+    @property
+    def labels(self) -> list[str]:
+        """For each class, a label that joins it when an outline is added to the training folder."""
+        if len(self.classes) == 2:
+            return self.classes
+        own = {number: label for label, number in reversed(self.legend.items())}
+        return [own.get(number, str(number)) for number in range(len(self.classes))]
+
+    @property
+    def reviewer(self) -> Reviewer:
+        """What judges the model's review flags."""
+        return Reviewer(**self.metadata["review"])
+
+    @property
     def legend(self) -> dict[str, int]:
         """The class number of each label in the outlines that it was trained on."""
-        return self.metadata.get("legend", {})
+        return self.metadata["legend"]
 
     @property
     def roles(self) -> dict[str, str]:
@@ -129,15 +138,18 @@ class StoredModel:
 
     def write(self, folder: Path) -> None:
         """Write the model folder. The metadata goes last, so that its presence means a whole model."""
-        content = io.BytesIO()
-        torch.save(self.weights, content)
-        with atomic_write(folder / WEIGHTS) as stream:
-            stream.write(content.getbuffer())
+        save_tensors(folder / WEIGHTS, self.weights)
         write_text(
             folder / "configs/inference.yaml", yaml.safe_dump(self._inference_config(), sort_keys=False)
         )
-        write_text(folder / "docs/README.md", self._card())
+        write_text(folder / "docs/README.md", self.card())
         write_json(folder / METADATA, self.metadata)
+
+    def install(self, folder: Path) -> None:
+        """Make this the model in a bundle's `models/`. A kill leaves none, and never halves of two."""
+        (folder / WEIGHTS.name).unlink(missing_ok=True)
+        write_json(folder / METADATA.name, self.metadata)
+        save_tensors(folder / WEIGHTS.name, self.weights)
 
     def load_into(self, network: nn.Module) -> None:
         """Give a network these weights, all of which must fit."""
@@ -166,10 +178,21 @@ class StoredModel:
         run |= {name: f"@{name}" for name in options}
         return {"bundle_root": ".", **options, **self.metadata["parts"], "inference": run}
 
-    def _card(self) -> str:
-        return _CARD.format(
-            num_classes=len(self.metadata["classes"]),
-            kind="synthetic phantoms" if self.provenance["synthetic"] else "images",
-            result=headline(self.provenance["test"]),
-            **self.provenance,
-        )
+    def card(self) -> str:
+        """Describe the model in Markdown."""
+        return model_card(self.metadata)
+
+
+def read_metadata(path: Path) -> dict[str, Any]:
+    """Read a model's metadata, of this format or an earlier one."""
+    metadata = json.loads(path.read_bytes())
+    check_format(metadata["format_version"], FORMAT_VERSION, path)
+    return _from_format_1(metadata) if metadata["format_version"] == 1 else metadata
+
+
+def _from_format_1(metadata: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has another name for the first transform, and nothing to judge review flags by."""
+    renamed = json.loads(json.dumps(metadata).replace("api.LoadImageAsGreyd", "api.ReadGreyImaged"))
+    scores = {"test_key": "", "scored_by": "test"}
+    renamed["provenance"] = scores | renamed["provenance"]
+    return {"legend": {}, "review": {}} | renamed | {"format_version": FORMAT_VERSION}

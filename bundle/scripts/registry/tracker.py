@@ -10,10 +10,12 @@ from tempfile import TemporaryDirectory
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 
+from .card import model_card, model_facts
+from .model_folder import METADATA, read_metadata
 from .pyfunc import save_pyfunc
 from .store import Store, StoreError
 
-_KEY_TAG = "sonoswitch.run"
+KEY_TAG = "sonoswitch.run"
 
 
 class Tracker:
@@ -68,7 +70,12 @@ class Tracker:
             if not client.search_registered_models(f"name = '{name}'"):
                 client.create_registered_model(name)
             source = f"{client.get_run(self._run_id).info.artifact_uri}/model"
-            return f"models:/{name}/{client.create_model_version(name, source, self._run_id).version}"
+            metadata = read_metadata(model_folder / METADATA)
+            tags = {KEY_TAG: self._key} | model_facts(metadata["provenance"])
+            version = client.create_model_version(
+                name, source, self._run_id, tags, description=model_card(metadata)
+            )
+            return f"models:/{name}/{version.version}"
 
     def end(self, status: str) -> None:
         """Mark the run `FINISHED`, `FAILED` or `KILLED`."""
@@ -92,11 +99,11 @@ class Tracker:
             if experiment
             else client.create_experiment(self.model_name, self.store.artifact_location)
         )
-        earlier = client.search_runs([experiment_id], f"tags.`{_KEY_TAG}` = '{self._key}'")
+        earlier = client.search_runs([experiment_id], f"tags.`{KEY_TAG}` = '{self._key}'")
         run = (
             earlier[0]
             if earlier
-            else client.create_run(experiment_id, None, {_KEY_TAG: self._key}, self._run_name)
+            else client.create_run(experiment_id, None, {KEY_TAG: self._key}, self._run_name)
         )
         client.update_run(run.info.run_id, status="RUNNING")
         _log_new_params(client, run.info.run_id, self._settings)

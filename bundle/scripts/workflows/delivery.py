@@ -1,32 +1,41 @@
-"""What follows the last step: the model, the test scores, the report and the registration."""
+"""What follows the last step: the model, its scores and the report."""
 
-import json
+import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
+import torch
 
 from ... import __version__
 from ..data.cases import ROLES
 from ..data.groups import describe_identity
+from ..data.legend import class_names
 from ..data.training_set import TrainingSet, describe_counts
 from ..engine.trainer import MethodTrainer
-from ..errors import UserError
-from ..evaluation.metrics import METRICS
-from ..evaluation.summary import headline, score_samples, summarize
+from ..evaluation.scoring import ScoredCase, score_samples
+from ..evaluation.summary import headline, summarize, summarize_in_full
 from ..files import write_json
+from ..formats.scan import spread
 from ..handlers.validation import BestWeightsHandler
-from ..registry.model_folder import METADATA, StoredModel
-from ..registry.store import StoreError
-from ..registry.tracker import Tracker
-from ..reports.pages import write_scores_page
+from ..inference.prediction import confidence_of
+from ..inference.predictor import Predictor
+from ..inference.review import Reviewer
+from ..registry.model_folder import StoredModel
+from ..reports.scores_page import write_scores_page
 from .config import Config
 from .run_folder import Run
 from .warm_start import EarlierModel
 
 logger = logging.getLogger(__name__)
 
+_REVIEW_IMAGES = 200
 
-def write_results(config: Config, run: Run, parts: Mapping[str, Any]) -> None:
+
+def write_results(
+    config: Config, run: Run, parts: Mapping[str, Any], out_of_fold: Sequence[ScoredCase] = ()
+) -> None:
     """Score the chosen weights on the test cases, and write everything that the run folder promises."""
     trainer: MethodTrainer = config["train#trainer"]
     dataset: TrainingSet = config["train#dataset"]
@@ -36,23 +45,25 @@ def write_results(config: Config, run: Run, parts: Mapping[str, Any]) -> None:
     if best:
         network.load_state_dict(best["weights"])
     predictor = config["predictor"].with_network(network)
-    scored = score_samples(predictor, dataset.test)
-    summary = summarize(scored)
-    provenance = _provenance(config, run, best) | {"test": summary}
+    tested = score_samples(predictor, dataset.test)
+    scored, scored_by = (out_of_fold, "cross-validation") if out_of_fold else (tested, "test")
+    summary = summarize_in_full(scored, class_names(run.rules.legend, config["num_classes"]))
+    others = {"test": summarize(tested)} if out_of_fold and tested else {}
+    # Scanner names stay out of the model, since a site may have typed its own into them.
+    shared = {"test": summarize(scored), "scored_by": scored_by, "test_key": _key(scored)}
+    provenance = _provenance(config, run, best) | shared
     seconds = trainer.curves.median_after("seconds_per_step", trainer.plan.spans[-1].steps.start)
-    write_json(
-        run.folder / "metrics.json",
-        summary | {"seconds_per_step": seconds, "synthetic": provenance["synthetic"]},
-    )
+    extras = {"scored_by": scored_by, "seconds_per_step": seconds, "synthetic": provenance["synthetic"]}
+    write_json(run.folder / "metrics.json", summary | others | extras)
     write_json(run.folder / "curves.json", trainer.curves.series)
     write_scores_page(
         run.folder,
         folder=config["folder"],
         split=config["split"],
-        facts=_facts(provenance) | {"Patients": describe_identity(run.cases)},
-        summaries={"Test": summary},
+        facts=_facts(provenance, config["folds"]) | {"Patients": describe_identity(run.cases)},
         scored=scored,
-        predictor=predictor,
+        summaries={title.capitalize(): item for title, item in ({scored_by: summary} | others).items()},
+        curves=trainer.curves.series,
     )
     StoredModel.describe(
         network.state_dict(),
@@ -60,42 +71,31 @@ def write_results(config: Config, run: Run, parts: Mapping[str, Any]) -> None:
         input_shape=dataset.shape,
         num_classes=config["num_classes"],
         legend=run.rules.legend,
+        reviewer=_fit_reviewer(predictor, dataset),
         provenance=provenance,
     ).write(run.folder / "model")
-    logger.info("Test%s: %s", " (synthetic)" if provenance["synthetic"] else "", headline(summary))
+    synthetic = " (synthetic)" if provenance["synthetic"] else ""
+    logger.info("%s%s: %s", scored_by.capitalize(), synthetic, headline(summary))
 
 
-def publish(run: Run, tracker: Tracker) -> None:
-    """Bring a finished run's record in MLflow up to date, and register its model once."""
-    curves, metrics = (
-        json.loads((run.folder / name).read_bytes()) for name in ("curves.json", "metrics.json")
+def _fit_reviewer(predictor: Predictor, dataset: TrainingSet) -> Reviewer:
+    """Use an even sample of the training and validation files, each by its middle frame."""
+    validation = [[item["image"].as_tensor() for item in sample.prepared] for sample in dataset.validation]
+    files: list[Any] = [*(file["image"] for file in dataset.labeled + dataset.unlabeled), *validation]
+    places, features, confidences = np.array(spread(len(files), _REVIEW_IMAGES)), [], []
+    for batch in torch.stack([files[n][len(files[n]) // 2].float() for n in places]).split(8):
+        logits, described = predictor.look(batch)
+        features.append(described)
+        confidences += confidence_of(logits).tolist()
+    return Reviewer.fit(
+        np.concatenate(features), np.array(confidences)[places >= len(dataset.labeled)].tolist()
     )
-    scores = {f"test_{name}": metrics[name]["mean"] for name in METRICS}
-    scores |= {f"test_{name}": metrics[name] for name in ("cases", "misses", "false_alarm_rate")}
-    try:
-        tracker.log_curves(
-            curves | {name: [(run.steps, value)] for name, value in scores.items() if value is not None}
-        )
-        tracker.log_settings(_resolved_settings(run))
-        address = tracker.register(run.folder / "model")
-        tracker.end("FINISHED")
-    except StoreError as error:
-        raise UserError(
-            f"The model is trained and safe in {run.folder / 'model'}, but not registered. {error} "
-            "While the data stay the same, the same command registers it without training again."
-        ) from error
-    logger.info("Registered as %s in %s", address, tracker.store)
 
 
-def _resolved_settings(run: Run) -> dict[str, object]:
-    metadata = json.loads((run.folder / "model" / METADATA).read_bytes())
-    provenance = metadata["provenance"]
-    counts = {f"images.{part}": count for part, count in provenance["counts"].items()}
-    return (
-        {name: provenance[name] for name in ("steps", "amp", "init_run_key")}
-        | counts
-        | {"num_classes": len(metadata["classes"])}
-    )
+def _key(scored: Sequence[ScoredCase]) -> str:
+    """Tell one set of images and outlines from any other."""
+    cases = sorted(f"{item.case.fingerprint} {item.frames} {item.truth_key}" for item in scored)
+    return hashlib.sha256("".join(cases).encode()).hexdigest()[:16] if cases else ""
 
 
 def _provenance(config: Config, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
@@ -112,17 +112,24 @@ def _provenance(config: Config, run: Run, best: Mapping[str, Any]) -> dict[str, 
         "seed": config["seed"],
         "steps": run.steps,
         "counts": config["train#dataset"].counts(),
+        "has_normals": config["has_normals"],
         "selected_step": best.get("step", run.steps),
         "val_dice": best.get("dice"),
         "fingerprints": {role: sorted(image for image, its in seen if its == role) for role in ROLES},
     }
 
 
-def _facts(provenance: Mapping[str, Any]) -> dict[str, str]:
+def _facts(provenance: Mapping[str, Any], folds: int | None) -> dict[str, str]:
     dice = provenance["val_dice"]
     validation = "not validated" if dice is None else f"with validation Dice {dice:.3f}"
-    return {
-        "Recipe": f"{provenance['recipe']}, {provenance['steps']} steps",
+    facts = {
+        "Recipe": f"{provenance['recipe']}, {provenance['steps']} steps, seed {provenance['seed']}",
         "Images": describe_counts(provenance["counts"]),
         "Weights": f"Those of step {provenance['selected_step']}, {validation}",
+        "Run": provenance["run_key"],
     }
+    if provenance["scored_by"] != "test":
+        facts["Scores"] = (
+            f"From {folds} more models, each trained alike but without the patients that it scored"
+        )
+    return facts

@@ -1,30 +1,39 @@
-"""The `evaluation` workflow: score a model against a folder's outlines."""
+"""The `evaluation` workflow: score a model, or another tool's masks, against a folder's outlines."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from ..data.cases import ROLES, Case, Split
+from ..data.discovery import pair_predictions
 from ..data.groups import describe_identity
 from ..data.inspection import Inspection
+from ..data.legend import class_names
 from ..data.samples import load_sample
-from ..errors import UserError
-from ..evaluation.metrics import METRICS
-from ..evaluation.summary import ScoredCase, headline, score_samples, summarize
+from ..errors import FileError, UserError, bullets
+from ..evaluation.metrics import DISTANCES_MM, METRICS, RATES
+from ..evaluation.scoring import ScoredCase, score_samples, score_stored
+from ..evaluation.summary import headline, summarize, summarize_in_full
 from ..files import write_json, write_table
 from ..hardware import reuse_freed_memory
-from ..reports.pages import write_scores_page
+from ..inference.predictor import Predictor
+from ..reports.scores_page import write_scores_page
+from .config import Config
 from .model_choice import describe, load_with_model
 from .outputs import results_folder
 from .request import Request
 
 logger = logging.getLogger(__name__)
 
-_COLUMNS = ("input", "frame", "group", "seen_as", *METRICS, "truth_px", "predicted_px")
+_COLUMNS = (
+    *("input", "frame", "group", "seen_as", *METRICS, "truth_px", "predicted_px"),
+    *(*RATES, *DISTANCES_MM, "scanner", "confidence"),
+)
+_NO_MASK = "it has no mask in --pred_dir. Name one after it; an empty one if the tool found nothing."
 _APART = {
     "train": ("trained_on", "Trained on, with their outlines"),
     "hidden": ("trained_on_unlabeled", "Trained on, without their outlines"),
@@ -35,33 +44,30 @@ _APART = {
 
 def run(request: Request) -> Path:
     """Write `metrics.json`, `cases.csv` and the report."""
-    config, found = load_with_model(request)
-    folder, split, predictor = config["dataset"], config["split"], config["predictor"]
+    if request.sets("pred_dir") and request.sets("model"):
+        raise UserError("--model and --pred_dir both say what to score. Give only one.")
+    config, found = (request.config(), None) if request.sets("pred_dir") else load_with_model(request)
+    folder, split = config["dataset"], config["split"]
     reuse_freed_memory()
     with results_folder(config, "evaluation") as output_dir:
         inspection: Inspection = config["inspection"]
-        seen_as = _roles(inspection.cases, found.model.roles)
-        cases = _select(inspection, split, seen_as)
-        rules = inspection.read_outlines(cases, config["rules"])
-        inspection.announce()  # A mean must not drop a case that cannot be read.
-        if not cases:
-            part = "" if split == "all" else f" in --split {split}"
-            raise UserError(f"{folder.root} has no outlined image{part} to score.")
-        chosen = Split(root=folder.root, cases=tuple(cases), rules=rules)
-        progress = tqdm(cases, unit="file", disable=None, leave=False)
-        scored = score_samples(predictor, (load_sample(chosen, c, predictor.preprocessing) for c in progress))
-        main, metrics, summaries = _summarize_by_role(scored, split, seen_as)
+        seen_as = _roles(inspection.cases, found.model.roles if found else {})
+        chosen = _checked_split(config, _select(inspection, split, seen_as))
+        scored = _score_model(config["predictor"], chosen) if found else _score_masks(config, chosen)
+        top = max(chosen.rules.legend.values(), default=1)
+        classes = found.model.classes if found else class_names(chosen.rules.legend, 1 + top)
+        main, apart = _set_apart(scored, split, seen_as)
+        summary = summarize_in_full(main, classes)
+        metrics = summary | {_APART[role][0]: part for role, part in apart.items()}
         write_json(output_dir / "metrics.json", metrics | {"synthetic": folder.synthetic})
         write_table(output_dir / "cases.csv", _COLUMNS, (_row(item, seen_as) for item in scored))
-        facts = {"Model": describe(found), "Split": split, "Patients": describe_identity(cases)}
+        title = split.capitalize() if split != "all" else "Unseen" if found else "All"
+        summaries = {title: summary} | {_APART[role][1]: part for role, part in apart.items()}
+        facts = {"Model": describe(found)} if found else {"Masks": config["pred_dir"]}
+        facts |= {"Images": f"{len(chosen.cases)} outlined files in {folder.root}, from the split `{split}`"}
+        facts |= {"Patients": describe_identity(chosen.cases)}
         write_scores_page(
-            output_dir,
-            folder=folder,
-            split=chosen,
-            facts=facts,
-            summaries=summaries,
-            scored=main,
-            predictor=predictor,
+            output_dir, folder=folder, split=chosen, facts=facts, scored=main, summaries=summaries
         )
     for title, summary in summaries.items():
         logger.info("%s%s: %s", title, " (synthetic)" if folder.synthetic else "", headline(summary))
@@ -69,25 +75,51 @@ def run(request: Request) -> Path:
     return output_dir
 
 
-def _summarize_by_role(
+def _checked_split(config: Config, cases: Sequence[Case]) -> Split:
+    inspection: Inspection = config["inspection"]
+    rules = inspection.read_outlines(cases, config["rules"])
+    inspection.announce()  # A mean must not drop a case that cannot be read.
+    if not cases:
+        part = "" if config["split"] == "all" else f" in --split {config['split']}"
+        raise UserError(f"{inspection.folder.root} has no outlined image{part} to score.")
+    return Split(root=inspection.folder.root, cases=tuple(cases), rules=rules)
+
+
+def _score_model(predictor: Predictor, chosen: Split) -> list[ScoredCase]:
+    progress = tqdm(chosen.cases, unit="file", disable=None, leave=False)
+    return score_samples(predictor, (load_sample(chosen, case, predictor.preprocessing) for case in progress))
+
+
+def _score_masks(config: Config, chosen: Split) -> list[ScoredCase]:
+    inspection: Inspection = config["inspection"]
+    paired = pair_predictions(inspection.folder, config["pred_dir"], config["mask_suffix"])
+    cases = tuple(replace(case, masks=paired.images[case.name]) for case in chosen.cases)
+    for problem in (*paired.problems, *(FileError(case.name, _NO_MASK) for case in cases if not case.masks)):
+        inspection.refuse(problem)
+    # A frame that a tool left blank is its answer, and a thin ring is its mistake.
+    rules = replace(chosen.rules, empty_frames="background", contours=chosen.rules.contours or "keep")
+    predictions = replace(chosen, cases=cases, rules=inspection.read_outlines(cases, rules))
+    if inspection.problems:
+        raise UserError(f"Mend these in {config['pred_dir']}:{bullets(inspection.problems)}")
+    return score_stored(chosen, predictions)
+
+
+def _set_apart(
     scored: Sequence[ScoredCase], split: str, seen_as: Mapping[str, str]
-) -> tuple[list[ScoredCase], dict[str, Any], dict[str, Any]]:
-    """Return the headline's cases, the content of `metrics.json`, and every summary by its title."""
+) -> tuple[list[ScoredCase], dict[str, dict[str, Any]]]:
+    """Return the headline's cases, and a summary of the others by their role."""
     # Asking for the hidden or the validation outlines by name is asking for their score.
-    apart = {role: names for role, names in _APART.items() if role == "train" or role != split}
-    main = [item for item in scored if seen_as.get(item.case.fingerprint) not in apart]
-    metrics = summarize(main)
-    summaries = {"Unseen" if split == "all" else split.capitalize(): dict(metrics)} if main else {}
-    for role, (key, title) in apart.items():
-        if part := [item for item in scored if seen_as.get(item.case.fingerprint) == role]:
-            metrics[key] = summaries[title] = summarize(part)
-    return main, metrics, summaries
+    parts: dict[str, list[ScoredCase]] = {role: [] for role in _APART if role == "train" or role != split}
+    main: list[ScoredCase] = []
+    for item in scored:
+        parts.get(seen_as.get(item.case.fingerprint, ""), main).append(item)
+    return main, {role: summarize(part) for role, part in parts.items() if part}
 
 
 def _row(item: ScoredCase, seen_as: Mapping[str, str]) -> dict[str, Any]:
     case, frame = item.case, item.frames[0] if len(item.frames) == 1 else None
     row = {"input": case.name, "frame": frame, "group": case.group, "seen_as": seen_as.get(case.fingerprint)}
-    return row | asdict(item.score)
+    return row | vars(item) | vars(item.score) | item.score.means
 
 
 def _roles(cases: Sequence[Case], known: Mapping[str, str]) -> dict[str, str]:

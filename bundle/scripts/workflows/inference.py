@@ -3,15 +3,19 @@
 import hashlib
 import json
 import logging
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..errors import UserError, bullets
 from ..files import write_table
 from ..hardware import reuse_freed_memory
+from ..inference.ledger import Result
+from ..inference.measurements import LESION_COLUMNS
+from ..inference.result_writer import ResultWriter
 from ..registry.lookup import FoundModel
 from ..registry.parts import PART_IDS
-from ..reports.pages import write_inference_page
+from ..reports.inference_page import write_inference_page
 from .config import Config
 from .model_choice import describe, load_with_model
 from .outputs import results_folder
@@ -19,28 +23,57 @@ from .request import Request
 
 logger = logging.getLogger(__name__)
 
-_COLUMNS = ("input", "frame", "status", "message", "mask", "model", "area_px", "area_mm2", "review")
+_COLUMNS = (
+    "input",
+    "frame",
+    "status",
+    "message",
+    "mask",
+    "model",
+    "area_px",
+    "area_mm2",
+    "review",
+    "confidence",
+)
+_LESION_COLUMNS = ("input", "frame", "lesion", *LESION_COLUMNS)
 
 
 def run(request: Request) -> Path:
-    """Write the masks, `results.csv` and the report. Fail afterwards if a file failed for the first time."""
+    """Write the masks, the tables and the report. Fail afterwards if a file failed for the first time."""
     config, found = load_with_model(request)
     folder = config["dataset"]
     reuse_freed_memory()
     with results_folder(config, "inference") as output_dir:
-        tally = config["evaluator"].run(output_dir, model=found.address, model_key=_model_key(config, found))
-        write_table(output_dir / "results.csv", _COLUMNS, map(asdict, tally.results))
+        writer = ResultWriter(
+            output_dir=output_dir,
+            model=found.address,
+            model_key=_model_key(config, found),
+            classes=found.model.classes,
+            reviewer=found.model.reviewer,
+            dicom=config["dicom"],
+        )
+        tally = config["evaluator"].run(writer)
+        write_table(output_dir / "results.csv", _COLUMNS, map(vars, tally.results))
+        write_table(output_dir / "lesions.csv", _LESION_COLUMNS, _lesion_rows(tally.results))
         write_inference_page(
             output_dir, folder=folder, facts={"Model": describe(found)}, results=tally.results
         )
     kind = "synthetic phantoms" if folder.synthetic else "images"
     earlier = f"; {tally.unchanged} were done already" if tally.unchanged else ""
     logger.info("Segmented %d of %d %s%s.", tally.segmented, len(folder.images), kind, earlier)
+    if flagged := len({result.input for result in tally.results if result.review}):
+        logger.info("Flagged for a second look: %d. The report shows them first.", flagged)
     logger.info("Masks: %s\nReport: %s", output_dir / "masks", output_dir / "report.html")
     if tally.new_failures:
         lines = (f"{result.input}: {result.message}" for result in tally.new_failures)
         raise UserError(f"These files failed; all others are done:{bullets(lines)}")
     return output_dir
+
+
+def _lesion_rows(results: Sequence[Result]) -> Iterator[dict[str, Any]]:
+    for result in results:
+        for index, lesion in enumerate(result.lesions, 1):
+            yield {"input": result.input, "frame": result.frame, "lesion": index, **lesion}
 
 
 def _model_key(config: Config, found: FoundModel) -> str:

@@ -11,19 +11,21 @@ from .request import Request
 logger = logging.getLogger(__name__)
 
 
-def load_with_model(request: Request) -> tuple[Config, FoundModel]:
-    """Merge the config around the chosen model's parts, and load its weights into `network_def`."""
+def choose_model(request: Request, *, for_phantoms: bool) -> FoundModel:
+    """Open `--model` or the default one, and say which it is."""
     store, address = Store.named(request.option("tracking_uri")), request.option("model")
     if address is not None:
         found = find_model(str(address), store)
     else:
-        found = default_model(
-            store,
-            name=request.option("model_name") or DEFAULT_NAME,
-            bundle_root=Path(request.option("bundle_root")),
-            for_phantoms=request.option("dataset_dir") is None,
-        )
+        name, bundle_root = request.option("model_name") or DEFAULT_NAME, Path(request.option("bundle_root"))
+        found = default_model(store, name=name, bundle_root=bundle_root, for_phantoms=for_phantoms)
     logger.info("Model: %s", describe(found))
+    return found
+
+
+def load_with_model(request: Request) -> tuple[Config, FoundModel]:
+    """Merge the config around the chosen model's parts, and load its weights into `network_def`."""
+    found = choose_model(request, for_phantoms=request.option("dataset_dir") is None)
     config = request.config(found.model.metadata["parts"])
     config.put("model_legend", found.model.legend)
     found.model.load_into(config["network_def"])

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -129,9 +129,7 @@ _SPLITTING = (
 _SEED = Option(
     "seed", "a whole number from 0", _number(int, -1, 2**32), "Seeds every random draw. Default: 0."
 )
-_RUNNING = (
-    Option("device", *_TEXT, "cpu, cuda or cuda:N. Default: CUDA if present."),
-    _SEED,
+_REGISTRY = (
     Option(
         "tracking_uri",
         *_TEXT,
@@ -144,17 +142,23 @@ _RUNNING = (
         "The model's name in the registry. Default: sonoswitch.",
     ),
 )
+_RUNNING = (Option("device", *_TEXT, "cpu, cuda or cuda:N. Default: CUDA if present."), _SEED, *_REGISTRY)
+_WEIGHTS = Option(
+    "weights_dir", *_PATH, "A folder with the pretrained encoder's model.safetensors. Default: download it."
+)
+_FOLDS = Option(
+    "folds",
+    "a whole number from 2",
+    _number(int, 1),
+    "Score by cross-validation over this many folds of patients.",
+)
 _TRAINING = (
     Option("recipe", *_TEXT, "A name from configs/recipes/, or a file like those. Default: switch."),
     Option("network", *_TEXT, "Replaces the recipe's backbone: a name from configs/networks/."),
     Option(
         "init_model", *_TEXT, "Start from this earlier model: a run folder, its model/ or a models:/ address."
     ),
-    Option(
-        "weights_dir",
-        *_PATH,
-        "A folder with the pretrained encoder's model.safetensors. Default: download it.",
-    ),
+    _WEIGHTS,
     Option("max_iters", *_COUNT, "The budget in steps, over all stages. Default: the recipe's."),
     Option("minutes", *_POSITIVE, "The budget in minutes, turned into steps at the start."),
     Option("crop", *SWITCH, "Crop to the scan area. Default: yes, unless that cuts a training outline."),
@@ -183,33 +187,57 @@ _SPLIT = Option(
 )
 _REDO = Option("redo", *SWITCH, "Segment the unchanged images too. Edited masks are still kept.")
 
+_DICOM = Option("dicom", *SWITCH, "Write a SEG and an SR for each DICOM image. Default: true.")
+_PREDICTIONS = Option(
+    "pred_dir", *_PATH, "Score another tool's masks, named like their images, in place of a model."
+)
+_SUGGESTIONS = Option(
+    "count", "a whole number from 1 to 500", _number(int, 0, 500), "How many images to pick. Default: 25."
+)
+_INSTALL = Option("install", *SWITCH, "Also make it the model in this bundle's models/.")
+_CANDIDATE = replace(_MODEL, help="The version: models:/name/3, or its run folder. Default: the only one.")
+_READING = (*_FOLDERS, *_LAYOUT, *_OUTLINES)
+
 WORKFLOWS = {
-    name: Workflow(name, config, summary, {option.name: option for option in (*_FOLDERS, *options)})
+    name: Workflow(name, config, summary, {option.name: option for option in options})
     for name, config, summary, options in [
         (
             "check",
             "check.yaml",
             "Read every file in a folder, and list all its problems.",
-            (*_LAYOUT, *_OUTLINES, *_SPLITTING, _SEED),
+            (*_READING, *_SPLITTING, _SEED),
         ),
         (
             "training",
             "train.yaml",
             "Train a segmenter on a folder, score it and register it.",
-            (*_TRAINING, *_LAYOUT, *_OUTLINES, *_SPLITTING, *_RUNNING),
+            (*_FOLDERS, *_TRAINING, *_READING, *_SPLITTING, _FOLDS, *_RUNNING),
         ),
         (
             "inference",
             "inference.yaml",
-            "Segment what is new in a folder.",
-            (_MODEL, _REDO, *_LAYOUT, *_RUNNING),
+            "Segment and measure what is new in a folder.",
+            (*_FOLDERS, _MODEL, _REDO, _DICOM, *_LAYOUT, *_RUNNING),
         ),
         (
             "evaluation",
             "evaluate.yaml",
-            "Score a model against a folder's outlines.",
-            (_MODEL, _SPLIT, *_LAYOUT, *_OUTLINES, *_RUNNING),
+            "Score a model, or another tool's masks, against a folder's outlines.",
+            (*_FOLDERS, _MODEL, _PREDICTIONS, _SPLIT, *_READING, *_RUNNING),
         ),
+        (
+            "suggest",
+            "suggest.yaml",
+            "Pick the images to outline next, and draft their outlines.",
+            (*_FOLDERS, _SUGGESTIONS, _MODEL, _WEIGHTS, *_READING, *_SPLITTING, *_RUNNING),
+        ),
+        (
+            "export",
+            "export.yaml",
+            "Write a model as ONNX and TorchScript.",
+            (_MODEL, _INSTALL, *_FOLDERS, *_REGISTRY),
+        ),
+        ("promote", "promote.yaml", "Make a registered version the champion.", (_CANDIDATE, *_REGISTRY)),
     ]
 }
 

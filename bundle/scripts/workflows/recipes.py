@@ -35,11 +35,15 @@ def training_config(request: Request) -> Config:
         for id in ("network", "image_size"):
             if request.sets(id):
                 raise UserError(f"--init_model brings its own network and size, so leave out --{id}.")
+        if request.sets("folds"):
+            raise UserError("--init_model may have trained on the cases of any fold, so leave out --folds.")
         layers.append(
             EarlierModel(find_model(init_model, Store.named(request.option("tracking_uri")))).layer()
         )
     elif (network := request.option("network")) is not None:
         layers.append({"initial_weights": None} | _read_named(request, "network", network))
+    if request.sets("folds"):
+        layers.append({"holdout": 0})  # Every outline is scored, so none needs to be held out.
     config = request.config(*layers)
     # The name goes into the model and to MLflow, where a user's file name must not.
     config.put("recipe", config["recipe"] if config["recipe"] in _packaged(request, "recipe") else "custom")

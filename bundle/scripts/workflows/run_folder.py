@@ -139,12 +139,13 @@ def _read_case(record: dict[str, Any]) -> Case:
     )
     identities = tuple(record.get("identities", ()))
     record.setdefault("group", record["fingerprint"])
-    return Case(**record | {"masks": masks, "identities": identities})
+    record |= {"masks": masks, "identities": identities}
+    return Case(**record)
 
 
 def _existing(folder: Path) -> Run | None:
     run = Run.read(folder)
-    has_work = (folder / CHECKPOINT_NAME).exists() or (folder / "model").exists()
+    has_work = any((folder / name).exists() for name in (CHECKPOINT_NAME, "model", "folds"))
     if has_work and run is None:
         raise UserError(
             f"{folder} holds a model or a checkpoint but no {_RECORD}. Give another --output_dir."

@@ -4,21 +4,18 @@ import logging
 from functools import partial
 from pathlib import Path
 
-import torch
-
-from ..data.training_set import TrainingSet, describe_counts
-from ..engine.trainer import MethodTrainer
+from ..data.cases import Split
+from ..data.folds import draw_folds
 from ..errors import UserError
-from ..handlers.checkpoint import CHECKPOINT_NAME, resume
-from ..hardware import reuse_freed_memory
+from ..evaluation.scoring import ScoredCase
 from ..registry.lookup import DEFAULT_NAME, DEMO_NAME
-from ..registry.parts import PREPROCESSING_REFERENCE, checked_parts
 from ..registry.store import Store
 from ..registry.tracker import Tracker
 from .config import Config
-from .delivery import publish, write_results
+from .fitting import fit, fit_part, score_test
 from .history import earlier_sides
 from .outputs import input_folder, output_folder
+from .publishing import publish
 from .recipes import training_config
 from .request import Request
 from .run_folder import Run, claim_run
@@ -38,15 +35,13 @@ def run(request: Request) -> Path:
     config.put("history", earlier_sides(input_folder(config), output_dir))
     check = partial(config.__getitem__, "split")
     with claim_run(output_dir, is_default=is_default, settings=settings, check=check) as claimed:
-        tracker = store and _tracker(config, store, claimed)
+        tracker = _tracker(config, store, claimed) if store else None
         if claimed.finished:
             logger.info("The run in %s is finished, and nothing has changed.", claimed.folder)
         else:
             split = claimed.frozen_split(config["folder"].root) if claimed.cases else check()
-            claimed.cases, claimed.rules = split.cases, split.rules
-            for id, value in {"split": split, "output_dir": claimed.folder, "tracker": tracker}.items():
-                config.put(id, value)
-            _train(config, claimed)
+            out_of_fold = _cross_validate(config, claimed, split) if config["folds"] else []
+            fit(config, claimed, split, tracker, out_of_fold)
         if tracker:
             publish(claimed, tracker)
         logger.info("Model: %s\nReport: %s", claimed.folder / "model", claimed.folder / "report.html")
@@ -74,41 +69,14 @@ def _tracker(config: Config, store: Store, claimed: Run) -> Tracker:
     )
 
 
-def build_trainer(config: Config) -> MethodTrainer:
-    """Build the engine, with networks initialised from the seed."""
-    reuse_freed_memory()
-    torch.manual_seed(config["seed"])
-    return config["train#trainer"]
-
-
-def _train(config: Config, claimed: Run) -> None:
-    parts = checked_parts(lambda id: config.literal(id, keep=[PREPROCESSING_REFERENCE]))
-    dataset: TrainingSet = config["train#dataset"]
-    kind = "Synthetic phantoms" if config["folder"].synthetic else "Images"
-    logger.info(
-        "%s: %s. Classes: %d, with the background.",
-        kind,
-        describe_counts(dataset.counts()),
-        dataset.num_classes,
-    )
-    trainer = build_trainer(config)
-    if config["initial_weights"] is not None and not (claimed.folder / CHECKPOINT_NAME).exists():
-        for network in {trainer.method.network, *trainer.method.candidates().values()}:
-            config["initial_weights"].load_into(network)
-    claimed.steps = claimed.steps or config["budget"].count_steps(trainer)
-    trainer.set_steps(claimed.steps)
+def _cross_validate(config: Config, claimed: Run, split: Split) -> list[ScoredCase]:
+    """Train a model for each fold, all with the steps of the first, and score each on its own patients."""
+    claimed.cases, claimed.rules, scored = split.cases, split.rules, []
     claimed.save()
-    resume(trainer, claimed.folder)
-    start = f"Resuming at step {trainer.state.iteration} of" if trainer.state.iteration else "Training for"
-    logger.info(
-        "%s %d steps: %s on %s, in %s.",
-        start,
-        claimed.steps,
-        config["recipe"],
-        config["device"],
-        claimed.folder,
-    )
-    trainer.run()
-    write_results(config, claimed, parts)
-    claimed.finished = True
-    claimed.save()
+    for number, fold in enumerate(draw_folds(split, config["folds"], config["seed"]), 1):
+        logger.info("Fold %d of %d.", number, config["folds"])
+        part = fit_part(config, claimed.folder / "folds" / str(number), fold, claimed.steps)
+        claimed.steps = part.steps
+        claimed.save()
+        scored += score_test(part, fold, config["device"])
+    return scored

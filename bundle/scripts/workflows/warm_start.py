@@ -43,7 +43,12 @@ class EarlierModel:
     def __deepcopy__(self, memo: dict[int, object]) -> "EarlierModel":
         return self
 
-    def load_into(self, network: nn.Module) -> None:
+    def load_into(self, *networks: nn.Module) -> None:
+        """Start each network from the earlier weights."""
+        for network in networks:
+            self._copy_into(network)
+
+    def _copy_into(self, network: nn.Module) -> None:
         """Copy the weights. With another number of classes, the output layer keeps its fresh ones."""
         earlier, fresh = self.found.model.weights, network.state_dict()
         unfit = {name for name in fresh.keys() & earlier.keys() if fresh[name].shape != earlier[name].shape}

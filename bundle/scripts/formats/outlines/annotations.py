@@ -13,7 +13,8 @@ import numpy as np
 
 from ...errors import FileError, UserError, reading
 from ..scan import Scan
-from .region import Region, check_shape
+from .drafts import is_untouched
+from .region import Region, check_shape, numbered_frame
 from .shapes import Size, fill_box, fill_polygon, fill_runs
 
 _TELLTALES = (b'"shapes"', b'"annotations"', b"<annotations")
@@ -32,6 +33,7 @@ class Drawing:
     size: Size | None
     shapes: list[tuple[str, Callable[[Size], np.ndarray]]]
     is_own_file: bool = False
+    is_untouched_draft: bool = False
 
 
 def read_drawings(path: Path) -> dict[str, Drawing]:
@@ -42,7 +44,7 @@ def read_drawings(path: Path) -> dict[str, Drawing]:
 
 
 def annotation_regions(path: Path, scan: Scan, name: str) -> Iterator[Region]:
-    """Fill the shapes that a file draws on the image of this name."""
+    """Fill the shapes that a file draws on the image of this name, or on the frame of this number."""
     drawings = read_drawings(path)
     if name not in drawings and len(drawings) != 1:
         raise FileError(
@@ -50,12 +52,11 @@ def annotation_regions(path: Path, scan: Scan, name: str) -> Iterator[Region]:
         )
     drawing = drawings.get(name) or next(iter(drawings.values()))
     check_shape(path, drawing.size or scan.shape, scan)
-    if scan.count > 1:
-        raise FileError(path, "it outlines a still, but its image has several frames. Use NRRD or DICOM SEG.")
+    frame = numbered_frame(path, name if name.isdecimal() and drawing.is_own_file else "", scan)
     for label, fill in drawing.shapes:
         if not (mask := fill(scan.shape)).any():
             raise FileError(path, f"a shape labelled {label!r} covers no pixel of {name}. Mend or delete it.")
-        yield Region(0, label, mask)
+        yield Region(frame, label, mask)
 
 
 @lru_cache(maxsize=8)  # One export holds thousands of images. `stamp` makes an edited file a new one.
@@ -80,7 +81,11 @@ def _size(rows: Any, columns: Any) -> Size | None:
 def _from_labelme(content: dict[str, Any]) -> dict[str, Drawing]:
     shapes = [(str(shape["label"]), partial(_fill_labelme, shape)) for shape in content["shapes"]]
     size = _size(content.get("imageHeight"), content.get("imageWidth"))
-    return {content.get("imagePath") or "": Drawing(size, list(shapes), is_own_file=True)}
+    return {
+        content.get("imagePath") or "": Drawing(
+            size, list(shapes), is_own_file=True, is_untouched_draft=is_untouched(content)
+        )
+    }
 
 
 def _fill_labelme(shape: dict[str, Any], size: Size) -> np.ndarray:

@@ -10,7 +10,7 @@ from ..scan import Scan
 from .annotations import annotation_regions
 from .contours import contour_insides
 from .pictures import picture_regions
-from .region import Region
+from .region import Region, numbered_frame
 from .segmentation import segmentation_regions
 from .volumes import volume_regions
 
@@ -23,7 +23,8 @@ def read_regions(path: Path, entry: str, scan: Scan, *, contours: str | None = N
     with reading(path):
         match kind_of(path):
             case Kind.PICTURE:
-                regions = iter(_with_contours(path, _picture(path, entry, scan), contours))
+                drawn = list(picture_regions(path, scan, numbered_frame(path, entry, scan)))
+                regions = iter(_with_contours(path, drawn, contours))
             case Kind.VOLUME:
                 regions = volume_regions(path, scan)
             case Kind.SEGMENTATION:
@@ -33,17 +34,6 @@ def read_regions(path: Path, entry: str, scan: Scan, *, contours: str | None = N
             case kind:
                 raise FileError(path, f"it is {kind.value}, not an outline. Save it as PNG or DICOM SEG.")
         return [region for region in regions if region.mask.any()]
-
-
-def _picture(path: Path, entry: str, scan: Scan) -> list[Region]:
-    frame = int(entry or 0)
-    if frame >= scan.count or (scan.count > 1 and not entry):
-        raise FileError(
-            path,
-            f"it names none of its image's {scan.count} frames. "
-            f"Name it like labels/{scan.path.name}/frame0_mask.png, counting from 0.",
-        )
-    return list(picture_regions(path, scan, frame))
 
 
 def _with_contours(path: Path, regions: list[Region], contours: str | None) -> list[Region]:

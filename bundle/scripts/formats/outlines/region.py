@@ -30,7 +30,7 @@ class OutlineRef(NamedTuple):
 
     Attributes:
         file: Its path from the dataset folder.
-        entry: The image's name in a JSON or XML file, or the frame that a picture outlines.
+        entry: The image's name in a JSON or XML file, or the frame that a 2D outline is named after.
     """
 
     file: str
@@ -41,6 +41,18 @@ def numbered_regions(frame: int, numbers: np.ndarray) -> Iterator[Region]:
     """Split (H, W) class numbers into their regions."""
     for number in np.unique(numbers[numbers != 0]):
         yield Region(frame, str(int(number)), numbers == number)
+
+
+def numbered_frame(path: Path, entry: str, scan: Scan) -> int:
+    """Return the frame that a 2D outline is named after, or raise `FileError`."""
+    frame = int(entry or 0)
+    if frame >= scan.count or (scan.count > 1 and not entry):
+        raise FileError(
+            path,
+            f"it names none of its image's {scan.count} frames. "
+            f"Name it like labels/{scan.path.name}/frame0{path.suffix}, counting from 0.",
+        )
+    return frame
 
 
 def check_shape(path: Path, shape: tuple[int, ...], scan: Scan) -> None:

@@ -7,9 +7,15 @@ from typing import Any
 from pydicom import Dataset
 
 from ...errors import FileError, reading
-from ..dicom import read_header, stored_frames
+from ..dicom import MAKER, read_header, stored_frames
 from ..scan import Scan, check_size
 from .region import Region, check_shape
+
+
+def is_own_result(path: Path) -> bool:
+    """Say whether SonoSwitch wrote a SEG. One that a person corrected names their viewer as its maker."""
+    with reading(path):
+        return read_header(path).get("Manufacturer") == MAKER
 
 
 def outlined_uids(path: Path) -> list[str]:

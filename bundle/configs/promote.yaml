@@ -1,0 +1,9 @@
+# Point the registry's alias `champion` at a version. docs/reference.md describes the options.
+promote:
+  _target_: sonoswitch.scripts.workflows.stock.run
+  workflow: promote
+
+bundle_root: .
+tracking_uri: null
+model_name: null
+model: null

@@ -1,0 +1,84 @@
+"""The validation report of `training` and `evaluation`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from ... import __version__
+from ..data.cases import Split
+from ..data.folder import Folder
+from ..evaluation.scoring import ScoredCase
+from ..evaluation.summary import lesion_areas
+from ..formats.kinds import open_scan
+from . import figures
+from .overlays import comparison_uri
+from .pages import Picture, frame_name, write_page
+
+ENOUGH_PATIENTS = 10
+_ROW = 4
+_CASES_FOR_A_PLOT = 5
+
+
+def write_scores_page(
+    output_dir: Path,
+    *,
+    folder: Folder,
+    split: Split,
+    facts: Mapping[str, object],
+    scored: Sequence[ScoredCase],
+    summaries: Mapping[str, Mapping[str, Any]],
+    curves: Mapping[str, Sequence[tuple[int, float]]] | None = None,
+) -> None:
+    """Write the page.
+
+    Args:
+        output_dir: Gains `report.html`.
+        folder: The input.
+        split: Says how to read the cases' outlines.
+        facts: What the scores rest on.
+        scored: The cases of the headline.
+        summaries: Their summary in full and then any others, by title.
+        curves: A training run's.
+    """
+    main = next(iter(summaries.values()))
+    lesions, areas, _ = lesion_areas(scored)
+    plots = {}
+    if len(lesions) >= _CASES_FOR_A_PLOT:
+        plots["IoU of each case"] = figures.iou_histogram([item.score.means["iou"] for item in lesions])
+        plots["Agreement on size (Bland-Altman)"] = figures.bland_altman(areas, main["size_agreement"])
+    if curves:
+        plots["Learning curves"] = figures.learning_curves(curves)
+    write_page(
+        output_dir,
+        "scores.html",
+        folder,
+        facts={**facts, "Made": f"{date.today()}, by SonoSwitch {__version__}"},
+        main=main,
+        summaries=summaries,
+        enough=ENOUGH_PATIENTS,
+        plots=plots,
+        galleries={
+            title: [_picture(split, item) for item in row] for title, row in _examples(scored).items()
+        },
+    )
+
+
+def _examples(scored: Sequence[ScoredCase]) -> dict[str, list[ScoredCase]]:
+    ranked = sorted(
+        (item for item in scored if item.score.truth_px), key=lambda item: item.score.means["dice"]
+    )
+    alarms = [item for item in scored if item.score.predicted_px and not item.score.truth_px]
+    alarms.sort(key=lambda item: -item.score.predicted_px)
+    count = min(_ROW, len(ranked) // 3)
+    middle = (len(ranked) - count) // 2
+    rows = {"Worst": ranked[:count], "Median": ranked[middle : middle + count], "Best": ranked[-count:]}
+    return (rows if count else {"All": ranked}) | {"False alarms": alarms[:_ROW]}
+
+
+def _picture(split: Split, item: ScoredCase) -> Picture:
+    scan, index = open_scan(split.root / item.case.name), item.shown[0]
+    truth = split.rules.read(split.root, item.case, scan)[index]
+    note = f"Dice {item.score.means['dice']:.2f}" if item.score.truth_px else "no true lesion"
+    uri = comparison_uri(next(scan.frames([index])), item.shown_mask(scan.shape), truth)
+    return frame_name(item.case.name, index, scan.count), note, uri

@@ -1,0 +1,75 @@
+"""Taking one run from its first step, or its checkpoint, to its results."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from ..data.cases import Split
+from ..data.samples import load_sample
+from ..data.training_set import TrainingSet, describe_counts
+from ..engine.trainer import MethodTrainer
+from ..evaluation.scoring import ScoredCase, score_samples
+from ..handlers.checkpoint import CHECKPOINT_NAME, resume
+from ..hardware import reuse_freed_memory
+from ..registry.model_folder import StoredModel
+from ..registry.parts import PREPROCESSING_REFERENCE, checked_parts
+from ..registry.tracker import Tracker
+from .config import Config
+from .delivery import write_results
+from .run_folder import Run
+
+logger = logging.getLogger(__name__)
+
+
+def build_trainer(config: Config) -> MethodTrainer:
+    """Build the engine, with networks initialised from the seed."""
+    reuse_freed_memory()
+    torch.manual_seed(config["seed"])
+    return config["train#trainer"]
+
+
+def fit(
+    config: Config, run: Run, split: Split, tracker: Tracker | None, out_of_fold: Sequence[ScoredCase] = ()
+) -> None:
+    """Train on a split and write the run's results. `out_of_fold` scores, if any, make the headline."""
+    run.cases, run.rules = split.cases, split.rules
+    for id, value in {"split": split, "output_dir": run.folder, "tracker": tracker}.items():
+        config.put(id, value)
+    parts = checked_parts(lambda id: config.literal(id, keep=[PREPROCESSING_REFERENCE]))
+    dataset: TrainingSet = config["train#dataset"]
+    kind = "Synthetic phantoms" if config["folder"].synthetic else "Images"
+    counts = describe_counts(dataset.counts())
+    logger.info("%s: %s. Classes: %d, with the background.", kind, counts, dataset.num_classes)
+    trainer = build_trainer(config)
+    if config["initial_weights"] is not None and not (run.folder / CHECKPOINT_NAME).exists():
+        config["initial_weights"].load_into(*{trainer.method.network, *trainer.method.candidates().values()})
+    run.steps = run.steps or config["budget"].count_steps(trainer)
+    trainer.set_steps(run.steps)
+    run.save()
+    resume(trainer, run.folder)
+    start = f"Resuming at step {trainer.state.iteration} of" if trainer.state.iteration else "Training for"
+    logger.info(
+        "%s %d steps: %s on %s, in %s.", start, run.steps, config["recipe"], config["device"], run.folder
+    )
+    trainer.run()
+    write_results(config, run, parts, out_of_fold)
+    run.finished = True
+    run.save()
+
+
+def fit_part(config: Config, folder: Path, split: Split, steps: int | None = None) -> Run:
+    """Finish a run that is one of many in a locked folder. It is not tracked, and keeps no checkpoint."""
+    run = Run.read(folder) or Run(folder=folder, settings={}, steps=steps)
+    if not run.finished:
+        fit(config, run, split, None)
+    (folder / CHECKPOINT_NAME).unlink(missing_ok=True)
+    return run
+
+
+def score_test(run: Run, split: Split, device: torch.device) -> list[ScoredCase]:
+    """Score a finished run's stored model on a split's test cases."""
+    predictor = StoredModel.open(run.folder / "model").predictor(device)
+    cases = [case for case in split.with_role("test") if case.masks]
+    return score_samples(predictor, (load_sample(split, case, predictor.preprocessing) for case in cases))

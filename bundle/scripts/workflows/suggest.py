@@ -1,0 +1,149 @@
+"""The `suggest` workflow: pick the images to outline next, and draft their outlines."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from ..data.cases import Case
+from ..data.check import Checked
+from ..data.samples import prepare
+from ..errors import FileError, UserError
+from ..files import write_table
+from ..formats.kinds import open_scan
+from ..formats.outlines.annotations import read_drawings
+from ..formats.outlines.drafts import write_draft
+from ..formats.scan import spread
+from ..inference.measurements import find_lesions
+from ..inference.predictor import Predictor
+from ..inference.selection import choose_varied
+from ..registry.lookup import FoundModel, NoModelError
+from ..reports.overlays import overlay_uri
+from ..reports.pages import Picture, frame_name, write_page
+from .config import Config
+from .history import earlier_sides
+from .model_choice import describe, load_with_model
+from .outputs import input_folder, output_folder, results_folder
+from .request import Request
+
+logger = logging.getLogger(__name__)
+
+_COLUMNS = ("rank", "input", "frame", "draft", "stands_for", "confidence")
+_FRAMES_PER_FILE, _MAX_CANDIDATES, _MAX_OUTLINED = 4, 3000, 1000
+_BASE_WEIGHT = 0.1
+
+
+class _Frame(NamedTuple):
+    case: Case
+    number: int
+    is_outlined: bool
+
+
+def run(request: Request) -> Path:
+    """Write `suggestions.csv`, the drafts and the report."""
+    config, found = _load(request)
+    config.put("history", earlier_sides(input_folder(config), output_folder(config, "suggest")))
+    checked: Checked = config["checked"]
+    checked.inspection.announce()
+    predictor, frames = _predictor(config, found), _candidates(checked)
+    with results_folder(config, "suggest") as output_dir:
+        features, confidences = _look(predictor, checked.split.root, frames)
+        picks = choose_varied(
+            features,
+            outlined=np.array([frame.is_outlined for frame in frames]),
+            weights=_BASE_WEIGHT + 1 - confidences if found else np.ones(len(frames)),
+            groups=[frame.case.group for frame in frames],
+            count=config["count"],
+        )
+        _discard_untouched(output_dir / "drafts")
+        rows, pictures = [], []
+        for rank, (index, stands_for) in enumerate(picks, 1):
+            draft, picture = _draft(output_dir, checked.split.root, frames[index], predictor, found)
+            row = {"rank": rank, "input": frames[index].case.name, "frame": frames[index].number}
+            confidence = round(confidences[index], 4) if found else None
+            rows.append(row | {"draft": draft, "stands_for": stands_for, "confidence": confidence})
+            pictures.append(picture)
+        write_table(output_dir / "suggestions.csv", _COLUMNS, rows)
+        facts = {"Model": describe(found) if found else "None, so the drafts are blank"}
+        write_page(output_dir, "suggest.html", checked.inspection.folder, facts=facts, pictures=pictures)
+    logger.info(
+        "Suggested %d images.\nDrafts: %s\nReport: %s",
+        len(rows),
+        output_dir / "drafts",
+        output_dir / "report.html",
+    )
+    return output_dir
+
+
+def _load(request: Request) -> tuple[Config, FoundModel | None]:
+    if str(request.option("model")).lower() != "none" or request.option("model") is None:
+        with suppress(NoModelError):
+            return load_with_model(request)
+    logger.info("Model: none. The images are picked by their variety alone.")
+    return request.config(), None
+
+
+def _predictor(config: Config, found: FoundModel | None) -> Predictor:
+    torch.manual_seed(config["seed"])
+    if found:
+        found.model.load_into(config["network_def"])
+    elif config["dataset_dir"] is not None:  # The demo must need no download.
+        config["initial_weights"].load_into(config["network_def"])
+    return config["predictor"]
+
+
+def _candidates(checked: Checked) -> list[_Frame]:
+    """Return a few unlabelled frames of each file that training may use, then the outlined ones."""
+    found, free, outlined = checked.inspection, [], []
+    for case in (case for case in checked.split.cases if case.side == "train"):
+        marks = found.marks.get(case.name, {})
+        rest = [number for number in range(found.facts[case.name].count) if number not in marks]
+        free += [_Frame(case, rest[place], False) for place in spread(len(rest), _FRAMES_PER_FILE)]
+        outlined += [_Frame(case, number, True) for number in marks]
+    if not free:
+        raise UserError(f"Every training image in {checked.split.root} has an outline. Add unlabelled ones.")
+    pools = ((free, _MAX_CANDIDATES), (outlined, _MAX_OUTLINED))
+    return [pool[place] for pool, limit in pools for place in spread(len(pool), limit)]
+
+
+def _look(predictor: Predictor, root: Path, frames: Sequence[_Frame]) -> tuple[np.ndarray, np.ndarray]:
+    pixels = (next(open_scan(root / frame.case.name).frames([frame.number])) for frame in frames)
+    found = predictor.predict(prepare(predictor.preprocessing, frame) for frame in pixels)
+    progress = tqdm(found, total=len(frames), unit="image", disable=None, leave=False)
+    features, confidences = map(
+        np.array, zip(*((item.features, item.confidence) for item in progress), strict=True)
+    )
+    if not features.size:
+        raise UserError(
+            "This model's network has no normalisation layer to describe images by. Give --model none."
+        )
+    return features, confidences
+
+
+def _discard_untouched(drafts: Path) -> None:
+    for path in drafts.rglob("*.json"):
+        with suppress(FileError):
+            if any(drawing.is_untouched_draft for drawing in read_drawings(path).values()):
+                path.unlink()
+
+
+def _draft(
+    output_dir: Path, root: Path, frame: _Frame, predictor: Predictor, found: FoundModel | None
+) -> tuple[str, Picture]:
+    """Write a draft, unless a person's work is in its place. Return its name and its picture."""
+    scan = open_scan(root / frame.case.name)
+    pixels = next(scan.frames([frame.number]))
+    mask = predictor.segment(pixels) if found else np.zeros(scan.shape, dtype=np.uint8)
+    name = f"drafts/{frame.case.name}{f'/frame{frame.number:05}' if scan.count > 1 else ''}.json"
+    is_corrected = (output_dir / name).exists()
+    if not is_corrected:
+        labels = found.model.labels if found else []
+        polygons = [(labels[lesion.number], lesion.outline[:-1]) for lesion in find_lesions(mask)]
+        write_draft(output_dir / name, pixels, polygons)
+    note = "its corrected draft waits to be copied" if is_corrected else "drafted" if mask.any() else "blank"
+    return name, (frame_name(frame.case.name, frame.number, scan.count), note, overlay_uri(pixels, mask))

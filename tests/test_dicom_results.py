@@ -1,0 +1,105 @@
+"""The SEG and the SR, as highdicom reads them and dciodvfy judges them."""
+
+import shutil
+from pathlib import Path
+
+import highdicom
+import numpy as np
+import pydicom
+import pytest
+from pydicom.data import get_testdata_file
+
+from sonoswitch import api
+from sonoswitch.scripts.formats.kinds import open_scan
+from sonoswitch.scripts.inference.dicom_results import DicomResults
+from sonoswitch.scripts.inference.dicom_source import Source
+from sonoswitch.scripts.inference.measurements import find_lesions
+from tests import dicoms
+from tests.helpers import PHANTOM, checked, command, lesion, program, read_png, read_rows
+
+PATIENT = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Müller^Zoë", "PatientID": "7"}
+
+
+def errors(path):
+    lines = command(program("dciodvfy"), path, errors="replace").stderr.splitlines()
+    assert {"Segmentation", "ComprehensiveSR"} & set(lines)
+    return [line for line in lines if line.startswith("Error")]
+
+
+def planes(path, source, count):
+    seg = highdicom.seg.segread(path)
+    options = {"combine_segments": True, "assert_missing_frames_are_empty": True}
+    if count == 1:
+        return seg.get_pixels_by_source_instance([source.SOPInstanceUID], **options)
+    return seg.get_pixels_by_source_frame(source.SOPInstanceUID, range(1, count + 1), **options)
+
+
+@pytest.mark.parametrize("frames", [[PHANTOM], [0 * PHANTOM], [PHANTOM, 0 * PHANTOM, PHANTOM[:, ::-1]]])
+def test_a_still_and_a_cine_give_valid_results_that_read_back(infer, frames):
+    regions = [dicoms.region(0, 0, 159, 119)]
+    source = dicoms.ultrasound(np.squeeze(frames), SequenceOfUltrasoundRegions=regions, **PATIENT)
+    dicoms.write("in/IM_1", source)
+    masks = [read_png(Path("out", row["mask"])) for row in infer()]
+    seg, report = Path("out/dicom/IM_1_seg.dcm"), highdicom.sr.srread("out/dicom/IM_1_sr.dcm")
+    assert errors(seg) == errors("out/dicom/IM_1_sr.dcm") == []
+    np.testing.assert_array_equal(planes(seg, source, len(frames)), masks)
+    for result in (pydicom.dcmread(seg), report):
+        assert (result.StudyInstanceUID, result.PatientName) == (source.StudyInstanceUID, "Müller^Zoë")
+    assert pydicom.dcmread(seg).SegmentSequence[0].SegmentAlgorithmType == "AUTOMATIC"
+    groups, rows = report.content.get_planar_roi_measurement_groups(), read_rows("out/lesions.csv")
+    assert bool(rows) == frames[0].any()
+    for group, row in zip(groups, rows, strict=True):
+        assert [(item.value, item.unit.value) for item in group.get_measurements()] == [
+            (float(row[name]), name.rpartition("_")[2])
+            for name in ("area_mm2", "long_axis_mm", "short_axis_mm")
+        ]
+        assert group.roi.value.mean(0) == pytest.approx(
+            [float(row["centre_col"]), float(row["centre_row"])], abs=8
+        )
+        numbers = group.roi.ContentSequence[0].referenced_frame_numbers
+        assert numbers == ([int(row["frame"]) + 1] if len(frames) > 1 else None)
+
+
+def test_several_classes_on_frames_that_do_not_fill_whole_bytes():
+    masks = np.stack([np.roll(lesion((15, 21)), n, 1) * (1 + n % 2) for n in range(11)]).astype(np.uint8)
+    masks[3, 0, 0] = 1
+    dataset = dicoms.ultrasound(masks)
+    source = Source(scan=open_scan(dicoms.write("cine", dataset)), fingerprint="a", model_key="b")
+    results = DicomResults(source, ["background", "cyst", "mass"])
+    for frame, mask in enumerate(masks):
+        results.add(frame, mask, find_lesions(mask), ["unsure"])
+    results.write([Path("seg"), Path("sr")])
+    np.testing.assert_array_equal(planes("seg", dataset, 11), masks)
+    assert errors("seg") == errors("sr") == []
+
+
+def test_uids_follow_from_the_image_and_the_model_alone(infer, train):
+    def uids(output_dir, **options):
+        infer(output_dir=output_dir, **options)
+        results = map(pydicom.dcmread, sorted(Path(output_dir, "dicom").iterdir()))
+        return [value for result in results for value in (result.SOPInstanceUID, result.SeriesInstanceUID)]
+
+    for name in "ab":
+        dicoms.write(f"in/{name}", dicoms.ultrasound(PHANTOM))
+    first = uids("first")
+    assert first == uids("again")
+    assert len({*first, *uids("other", model=train(max_iters=1))}) == 16
+
+
+def test_an_old_style_header_gives_valid_results_and_one_without_a_study_fails_by_name(infer):
+    dataset = dicoms.ultrasound(PHANTOM)
+    del dataset.StudyInstanceUID
+    dicoms.write("in/no_study", dataset)
+    shutil.copy(get_testdata_file("ExplVR_BigEnd.dcm", download=False), "in/old")
+    with pytest.raises(api.UserError, match=r"no_study: .*no StudyInstanceUID"):
+        infer()
+    assert errors("out/dicom/old_seg.dcm") == errors("out/dicom/old_sr.dcm") == []
+    assert [row["status"] for row in infer(output_dir="plain", dicom=False)] == ["ok", "ok"]
+    assert not Path("plain/dicom").exists()
+
+
+def test_a_result_that_comes_back_from_the_pacs_is_not_an_outline(infer):
+    dicoms.write("in/a", dicoms.ultrasound(PHANTOM))
+    infer()
+    shutil.copytree("out/dicom", "in/back")
+    assert [(case.name, case.masks) for case in checked("in").split.cases] == [("a", ())]

@@ -1,0 +1,109 @@
+"""Lesion sizes against shapes of known size, and the review flags."""
+
+import numpy as np
+import pytest
+import torch
+from skimage import draw
+
+from sonoswitch.scripts.inference.measurements import find_lesions
+from sonoswitch.scripts.inference.prediction import Prediction, confidence_of
+from sonoswitch.scripts.inference.review import Reviewer
+from tests.helpers import PHANTOM, lesion, picture, read_rows, save
+
+
+def test_a_box_with_unequal_spacing():
+    mask = np.zeros((100, 200), dtype=np.uint8)
+    mask[10:30, 20:70] = 2
+    (found,) = find_lesions(mask, lambda _: (0.3, 0.2))
+    in_px = {"area_px": 1000, "long_axis_px": 50, "short_axis_px": 20, "centre_row": 19.5, "centre_col": 44.5}
+    in_mm = {
+        "area_mm2": 60,
+        "long_axis_mm": 10,
+        "short_axis_mm": 6,
+        "centre_row_mm": 5.85,
+        "centre_col_mm": 8.9,
+    }
+    assert (found.number, found.measures) == (2, in_px | in_mm | {"height_to_width": 0.6})
+    assert find_lesions(mask)[0].measures == in_px | {"height_to_width": 0.4}
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_tilted_ellipse_on_any_grid(seed):
+    rng = np.random.default_rng(seed)
+    spacing, long, short, angle = (
+        rng.uniform(0.05, 0.15, 2),
+        rng.uniform(12, 18),
+        rng.uniform(5, 10),
+        rng.uniform(0, 3),
+    )
+    rows, columns = np.indices((400, 440))
+    along = ((columns - 220) * spacing[1] + 1j * (rows - 200) * spacing[0]) * np.exp(1j * angle)
+    mask = np.hypot(along.real / long, along.imag / short) < 0.5
+    (found,) = find_lesions(mask.astype(np.uint8), lambda _: tuple(spacing))
+    height, width = (
+        np.hypot(long * turn(angle), short * turn(np.pi / 2 - angle)) for turn in (np.sin, np.cos)
+    )
+    expected = {"long_axis_mm": long, "short_axis_mm": short, "area_mm2": np.pi * long * short / 4}
+    expected["height_to_width"] = height / width
+    assert {name: found.measures[name] for name in expected} == pytest.approx(expected, rel=0.025)
+    assert (draw.polygon2mask(mask.shape, found.outline[:, ::-1] - 0.5) != mask).sum() < 0.02 * mask.sum()
+
+
+def test_each_region_of_each_class_is_a_lesion_the_largest_first():
+    mask = lesion()
+    mask[14:16, 5:7], mask[23, 39] = 2, 1
+    assert [(item.number, item.measures["area_px"]) for item in find_lesions(mask)] == [
+        (1, 74),
+        (2, 4),
+        (1, 1),
+    ]
+
+
+def test_confidence_is_the_expected_dice():
+    chances = torch.tensor([[0.9, 0.7, 0.4, 0.1], [0.3, 0.1, 0.1, 0.1]]).view(2, 1, 2, 2)
+    found = confidence_of(torch.cat([1 - chances, chances], dim=1).log())
+    assert found.tolist() == pytest.approx([2 * 1.6 / (2 + 2.1), 0.7])
+
+
+def test_few_new_images_from_the_same_source_are_unfamiliar_and_most_from_another_are():
+    rng = np.random.default_rng(0)
+    scales = rng.uniform(0.1, 10, 32)
+    reviewer = Reviewer.fit(scales * rng.normal(size=(200, 32)), [])
+
+    def rate(shift):
+        images = scales * rng.normal(shift, size=(300, 32))
+        return np.mean(
+            [
+                reviewer.flags(Prediction(mask=lesion(), confidence=1, features=f)) == ["unfamiliar"]
+                for f in images
+            ]
+        )
+
+    assert rate(0) < 0.04
+    assert rate(1.5) > 0.96
+
+
+def test_a_model_of_few_images_stores_nothing_of_them():
+    assert Reviewer.fit(np.random.default_rng(0).normal(size=(19, 8)), [0.5] * 19) == Reviewer()
+
+
+def test_the_edge_is_that_of_the_scan_area():
+    def flags(**options):
+        return Reviewer().flags(Prediction(mask=lesion(), confidence=0.95, features=np.zeros(0), **options))
+
+    assert (flags(), flags(scan_area=np.s_[0:24, 5:40])) == ([], ["edge"])
+
+
+def test_flags_reach_the_results_and_lesions_their_table(infer):
+    save("in/noise.png", picture())
+    save("in/phantom.png", PHANTOM)
+    noise, phantom = infer()
+    assert ("unfamiliar" in noise["review"], "unfamiliar" in phantom["review"]) == (True, False)
+    rows = [row for row in read_rows("out/lesions.csv") if row["input"] == "phantom.png"]
+    assert sum(int(row["area_px"]) for row in rows) == int(phantom["area_px"]) > 0
+    assert [rows[0][name] for name in ("lesion", "class", "class_name", "area_mm2")] == [
+        "1",
+        "1",
+        "lesion",
+        "",
+    ]

@@ -1,0 +1,72 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sonoswitch import api
+from sonoswitch.scripts.inference.selection import choose_varied
+from tests import dicoms
+from tests.helpers import PHANTOM, SMALL_ENCODER, outlines, read_json, read_rows
+
+
+def edit(path, change):
+    content = read_json(path)
+    change(content)
+    Path(path).write_text(json.dumps(content))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_picks_cover_the_clusters_that_have_no_outline_and_pass_outliers_by(seed):
+    rng = np.random.default_rng(seed)
+    clusters = np.repeat(np.arange(7), [20, 20, 20, 20, 1, 1, 1])
+    features = 5 * rng.normal(size=(7, 16))[clusters] + rng.normal(size=(83, 16))
+    common = {"outlined": np.arange(83) == 0, "weights": np.ones(83), "count": 3}
+    picks = choose_varied(features, groups=list(map(str, range(83))), **common)
+    assert sorted(clusters[index] for index, _ in picks) == [1, 2, 3]
+    assert all(20 <= stands_for <= 23 for _, stands_for in picks)
+    patients = np.minimum(np.arange(83), 3)
+    assert sorted(patients[index] for index, _ in choose_varied(features, groups=patients, **common)) == [
+        1,
+        2,
+        3,
+    ]
+
+
+def test_before_any_model_the_drafts_are_blank():
+    output = api.run("suggest", count=3, **SMALL_ENCODER)
+    rows = read_rows(output / "suggestions.csv")
+    assert len({row["input"] for row in rows}) == 3
+    assert [read_json(output / row["draft"])["shapes"] for row in rows] == [[]] * 3
+
+
+def test_a_draft_counts_only_once_corrected_or_accepted_and_is_then_never_overwritten(trained, scans):
+    folder = Path(shutil.copytree(scans, "scans"))
+    before = outlines()
+    output = api.run("suggest", dataset_dir=folder, model=trained, count=4)
+    rows = read_rows(output / "suggestions.csv")
+    corrected, accepted, saved_again, _ = (output / row["draft"] for row in rows)
+    assert not {row["input"] for row in rows} & set(before)
+    edit(corrected, lambda draft: draft["shapes"][0]["points"].pop())
+    edit(accepted, lambda draft: draft["flags"].update(reviewed=True))
+    edit(saved_again, lambda draft: draft.update(version="5.8.1", imageData=None))
+    work = corrected.read_bytes()
+    shutil.copytree(output / "drafts", folder, dirs_exist_ok=True)
+    after = outlines()
+    assert after.keys() - before.keys() == {row["input"] for row in rows[:2]}
+    assert (
+        after[rows[1]["input"]][0] == api.load_model(trained).segment(folder / rows[1]["input"])
+    ).mean() > 0.99
+    for row in rows:
+        (folder / Path(row["draft"]).name).unlink()
+    api.run("suggest", dataset_dir=folder, model=trained, count=1)
+    assert (corrected.read_bytes(), set((output / "drafts").iterdir())) == (work, {corrected, accepted})
+
+
+def test_a_draft_of_a_cine_outlines_its_own_frame(trained):
+    dicoms.write("scans/p/IM_1", dicoms.ultrasound(np.stack([0 * PHANTOM, PHANTOM])))
+    output = api.run("suggest", dataset_dir="scans", model=trained)
+    edit(output / "drafts/p/IM_1/frame00001.json", lambda draft: draft["flags"].update(reviewed=True))
+    ((frame, mask),) = outlines(labels_dir=output / "drafts")["p/IM_1"].items()
+    assert (frame, mask.any()) == (1, True)
