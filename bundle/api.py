@@ -19,6 +19,7 @@ from .scripts.hardware import choose_device
 from .scripts.inference.predictor import Predictor
 from .scripts.inference.second_look import SecondLookInferer
 from .scripts.networks.dino_segmenter import DinoSegmenter
+from .scripts.networks.swin_unet import SwinUNet
 from .scripts.networks.unet import UNet
 from .scripts.registry.lookup import DEFAULT_NAME, default_model, find_model
 from .scripts.registry.pyfunc import PyfuncModel
@@ -38,6 +39,7 @@ __all__ = [
     "ReadGreyImaged",
     "SecondLookInferer",
     "SureRegionsd",
+    "SwinUNet",
     "ToSourceGridd",
     "UNet",
     "UserError",

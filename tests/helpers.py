@@ -33,10 +33,9 @@ TINY = {
     "device": "cpu",
     "tracking_uri": "none",
 }
-SMALL_ENCODER = {
-    f"network_def#{name}": value
-    for name, value in {"width": 16, "heads": 2, "depth": 4, "frozen_blocks": 1}.items()
-}
+SMALL_DINO = {"width": 16, "heads": 2, "depth": 4, "frozen_blocks": 1}
+SMALL_SWIN = {"width": 8, "heads": [1, 1, 2, 2]}
+SMALL_ENCODER = {f"network_def#{name}": value for name, value in SMALL_DINO.items()}
 PHANTOM, TRUTH = draw_phantom(np.random.default_rng(5))
 SHORT_FORM = [str(Path(sys.executable).with_name("sonoswitch"))]
 STOCK_FORM = [sys.executable, "-m", "monai.bundle", "run"]
@@ -44,9 +43,12 @@ STOCK_FORM = [sys.executable, "-m", "monai.bundle", "run"]
 
 def offline(recipe):
     """The options that let any recipe train at once, with nothing to download."""
-    return {"recipe": recipe} | (
-        SMALL_ENCODER | {"initial_weights": None} if recipe in ("switch", "supervised") else {}
-    )
+    options, content = {"recipe": recipe}, training_config(recipe=recipe).content
+    for name, start in (("network", "initial_weights"), ("peer", "peer_start"), ("third", "third_start")):
+        if content.get(start):
+            small = SMALL_SWIN if content[f"{name}_def"]["_target_"].endswith("SwinUNet") else SMALL_DINO
+            options |= {f"{name}_def#{key}": value for key, value in small.items()} | {start: None}
+    return options
 
 
 def flags(**options):

@@ -157,7 +157,7 @@ def test_json_yaml_and_both_command_lines_resolve_alike():
         "\ufeffoptimizer#weight_decay: 1e-3\r\nrecipe: cps\r\n+policies#basic#weights: []\r\n"
     )
     Path("a.json").write_text('\ufeff{"optimizer#weight_decay": 1e-3, "recipe": "cps"}')
-    workflow, words = WORKFLOWS["training"], ["--dataset_dir", "scan#2", "--method#peer_weight=0.5"]
+    workflow, words = WORKFLOWS["training"], ["--dataset_dir", "scan#2", "--method#final_weight=0.5"]
     requests = [
         Request(workflow, *parse_arguments(workflow, ["--config_file", "a.yaml", *words])),
         Request(workflow, *parse_arguments(workflow, ["--config_file", "a.json", *words])),
@@ -167,7 +167,7 @@ def test_json_yaml_and_both_command_lines_resolve_alike():
     ]
     first, *others = (recipes.training_config(request) for request in requests)
     assert all(other.content == first.content for other in others)
-    assert (first["optimizer#weight_decay"], first["method#peer_weight"]) == (0.001, 0.5)
+    assert (first["optimizer#weight_decay"], first["method#final_weight"]) == (0.001, 0.5)
     assert first["dataset_dir"] == Path("scan#2")
 
 

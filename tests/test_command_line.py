@@ -44,7 +44,7 @@ STOCK_TRAINING = [*STOCK_FORM, "training", "--config_file", BUNDLE / "configs/tr
         ("training --minutes nan", "--minutes needs a number above 0"),
         ("training --minutes 1 --max_iters 5", "Give only one"),
         ("training --labeled_ratio 5", "up to 1"),
-        ("training --recipe swich", "one of: cps, dan"),
+        ("training --recipe swich", "one of: 3d-vit, abd"),
         ("training --network resnet", "no network 'resnet'"),
         ("training --device tpu", "not available here"),
         ("training --labeled_batch 3", "equal and even"),

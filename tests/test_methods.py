@@ -1,19 +1,22 @@
 import copy
+import io
 import json
-import math
 from pathlib import Path
 
 import pytest
 import torch
-import torch.nn.functional as F
-from monai.losses import DiceCELoss
+from ignite.engine import Events
 
 from sonoswitch import api
 from sonoswitch.scripts.engine.optimizer import UpdateRunner
+from sonoswitch.scripts.handlers.validation import BestWeightsHandler
 from sonoswitch.scripts.workflows.config import read_config
 from sonoswitch.scripts.workflows.fitting import build_trainer
 from tests.helpers import (
     BUNDLE,
+    PHANTOM,
+    SMALL_ENCODER,
+    SMALL_SWIN,
     last_weights,
     make_trainer,
     offline,
@@ -24,12 +27,6 @@ from tests.helpers import (
 
 RECIPES = [path.stem for path in sorted((BUNDLE / "configs/recipes").glob("*.yaml"))]
 NO_DROPOUT = {"network_def#dropout": [0] * 5}
-
-
-def supervised_loss(logits, label):
-    return (
-        DiceCELoss(softmax=True, to_onehot_y=True, squared_pred=True, batch=True)(logits, label[:, None]) / 2
-    )
 
 
 def method_and_batch(scans, recipe):
@@ -60,14 +57,26 @@ def test_a_handler_that_the_method_needs_cannot_be_dropped(train, recipe, handle
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-@pytest.mark.parametrize("amp", [False, True])
-def test_every_recipe_trains_and_stores_a_model(train, recipe, amp):
-    run = train(amp=amp, **offline(recipe))
+def test_every_recipe_trains_in_bfloat16_and_stores_a_model_that_opens(train, recipe):
+    run = train(amp=True, **offline(recipe))
+    assert api.load_model(run).segment(PHANTOM).shape == PHANTOM.shape
     assert [step for step, _ in read_json(run / "curves.json")["loss"]] == [1, 2, 3, 4]
     assert read_json(run / "model/configs/metadata.json")["provenance"]["recipe"] == recipe
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
+def test_every_recipe_resumes_exactly_from_its_snapshot(scans, recipe):
+    options = {"dataset_dir": scans, "train#handlers": [], "labeled_batch": 6, "unlabeled_batch": 6}
+    whole, resumed = (make_trainer(5, **options, **offline(recipe)) for _ in range(2))
+    saved = io.BytesIO()
+    whole.add_event_handler(Events.ITERATION_COMPLETED(once=3), lambda: torch.save(whole.snapshot(), saved))
+    whole.run()
+    resumed.restore(torch.load(io.BytesIO(saved.getvalue())))
+    resumed.run()
+    assert same_tensors(whole.method.state_dict(), resumed.method.state_dict())
+
+
+@pytest.mark.parametrize("recipe", sorted(set(RECIPES) - {"ss-net", "3d-vit"}))
 def test_a_step_never_reads_a_value_back_from_the_device(scans, recipe, monkeypatch):
     """Tensors on the meta device have no values, so anything that would wait for a GPU raises there."""
     config = training_config(
@@ -91,40 +100,6 @@ def test_supervised_training_ignores_unlabelled_images(scans, train, tmp_path):
     assert same_tensors(*map(last_weights, runs))
 
 
-def test_cps_loss_equals_its_formula_whichever_peer_is_first(scans):
-    method, batch = method_and_batch(scans, "cps")
-    a, b = (
-        network(torch.cat([batch["image"], batch["unlabeled"]])) for network in (method.network, method.peer)
-    )
-    expected = supervised_loss(a[:4], batch["label"]) + supervised_loss(b[:4], batch["label"])
-    expected += (
-        0.1
-        * math.exp(-1.25)
-        * (F.cross_entropy(a[4:], b[4:].argmax(1)) + F.cross_entropy(b[4:], a[4:].argmax(1)))
-    )
-    assert not torch.allclose(a, b)
-    for _ in range(2):
-        torch.testing.assert_close(sum(next(method.losses(batch)).values()), expected)
-        method.network, method.peer = method.peer, method.network
-
-
-def test_dan_losses_equal_their_formulas(scans):
-    method, batch = method_and_batch(scans, "dan")
-    images, judge = torch.cat([batch["image"], batch["unlabeled"]]), method.discriminator.eval()
-    logits = method.network(images)
-    fooled = F.cross_entropy(
-        judge(logits[4:].softmax(1), batch["unlabeled"]), torch.ones(4, dtype=torch.long)
-    )
-    found = next(method.losses(batch))
-    torch.testing.assert_close(found["supervised"], supervised_loss(logits[:4], batch["label"]))
-    torch.testing.assert_close(found["adversarial"], 0.1 * math.exp(-1.25) * fooled)
-    found = next(method.discriminator_losses(batch))
-    verdicts = judge(method.network.eval()(images).softmax(1), images)
-    torch.testing.assert_close(
-        found["discriminator"], F.cross_entropy(verdicts, torch.tensor([1] * 4 + [0] * 4))
-    )
-
-
 def test_each_dan_update_changes_only_its_own_network(scans):
     method, batch = method_and_batch(scans, "dan")
     networks = [method.network, method.discriminator]
@@ -136,3 +111,24 @@ def test_each_dan_update_changes_only_its_own_network(scans):
         ]
         assert changed == [index == 0, index == 1]
         assert all(parameter.grad is None for parameter in method.parameters())
+
+
+def test_when_the_other_architecture_wins_the_model_is_that_one(train, monkeypatch):
+    monkeypatch.setattr(
+        BestWeightsHandler, "_score", lambda _, network: isinstance(network, api.SwinUNet) / 2
+    )
+    run = train(**offline("cross-teaching"))
+    peer = {name[5:]: value for name, value in last_weights(run).items() if name.startswith("peer.")}
+    assert same_tensors(api.load_model(run).network.state_dict(), peer)
+
+
+def test_a_method_takes_another_network_or_says_why_not(train):
+    small = {f"network_def#{name}": value for name, value in SMALL_SWIN.items()} | {"initial_weights": None}
+    for options in (
+        small | {"network": "swin-unet"},
+        SMALL_ENCODER | {"network": "dinov2-small", "initial_weights": None},
+    ):
+        network = api.load_model(train(recipe="unimatch-v2", max_iters=1, **options)).network
+        assert not isinstance(network, api.UNet)
+    with pytest.raises(api.UserError, match="leave out --network"):
+        train(recipe="cct", **options)

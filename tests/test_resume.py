@@ -55,7 +55,7 @@ def cut_short(train, monkeypatch):
 
 @pytest.mark.parametrize(
     ("recipe", "at"),
-    [("switch-unet", 1), ("switch-unet", 2), ("switch-unet", 5), ("switch", 6), ("cps", 3), ("dan", 3)],
+    [("switch-unet", 1), ("switch-unet", 2), ("switch-unet", 5), ("switch", 6)],
 )
 def test_resuming_gives_identical_weights_and_curves(train, cut_short, caplog, recipe, at):
     caplog.set_level("INFO", "sonoswitch")

@@ -11,6 +11,7 @@ seed: 0
 tracking_uri: null
 model_name: null
 recipe: null
+extends: null  # In a recipe: the files in configs/ that it starts from.
 network: null
 init_model: null
 weights_dir: null
@@ -148,6 +149,27 @@ policies:
   weak_or_strong:
     _target_: sonoswitch.scripts.transforms.policies.OneOf
     operations: ["@policies#weak", "@policies#strong"]
+  box_and_jitter:  # The strong view of ABD and beta-FFT
+    _target_: sonoswitch.scripts.transforms.policies.Chain
+    operations:
+      - _target_: sonoswitch.scripts.transforms.policies.OneOf
+        operations:
+          - _target_: sonoswitch.scripts.transforms.policies.Identity
+          - _target_: sonoswitch.scripts.transforms.boxes.NoiseBox
+      - {_target_: sonoswitch.scripts.transforms.intensity.Jitter, between: [0.2, 1.8]}
+  jitter_blur_and_cutmix:  # The strong view of FixMatch and UniMatch V2
+    _target_: sonoswitch.scripts.transforms.policies.Chain
+    operations:
+      - _target_: sonoswitch.scripts.transforms.policies.OneOf
+        operations:
+          - _target_: sonoswitch.scripts.transforms.policies.Identity
+          - {_target_: sonoswitch.scripts.transforms.intensity.Jitter, between: [0.5, 1.5]}
+        weights: [1, 4]
+      - _target_: sonoswitch.scripts.transforms.policies.OneOf
+        operations:
+          - _target_: sonoswitch.scripts.transforms.policies.Identity
+          - {_target_: sonoswitch.scripts.transforms.intensity.GaussianBlur, between: [0.1, 2]}
+      - _target_: sonoswitch.scripts.transforms.boxes.CutMix
   basic:  # The view that the comparison methods share
     _target_: sonoswitch.scripts.transforms.policies.OneOf
     operations:

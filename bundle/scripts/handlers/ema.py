@@ -18,16 +18,26 @@ class EMAHandler:
         warm_up: Above 0, the decay at step t is at most t / (t + warm_up), so that the first weights fade.
         buffers: Average batch statistics too, as a teacher in eval mode needs.
         each_stage: Start from a copy again at every stage.
+        student: The method's module to follow.
+        teacher: The method's module that holds the average.
     """
 
     def __init__(
-        self, *, decay: float = 0.99, warm_up: float = 0, buffers: bool = False, each_stage: bool = True
+        self,
+        *,
+        decay: float = 0.99,
+        warm_up: float = 0,
+        buffers: bool = False,
+        each_stage: bool = True,
+        student: str = "network",
+        teacher: str = "teacher",
     ) -> None:
         check_share("decay", decay)
         self.decay, self.warm_up, self.buffers, self.each_stage = decay, warm_up, buffers, each_stage
+        self.names = student, teacher
 
     def attach(self, engine: MethodTrainer) -> None:
-        self._student, self._teacher = engine.method.network, engine.method.get_submodule("teacher")
+        self._student, self._teacher = map(engine.method.get_submodule, self.names)
         pairs = zip(self._teacher.parameters(), self._student.parameters(), strict=True)
         self._pairs: list[tuple[torch.Tensor, torch.Tensor]] = [
             pair for pair in pairs if pair[1].requires_grad

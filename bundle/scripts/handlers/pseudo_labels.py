@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from ..engine.events import StepEvents
 from ..engine.trainer import MethodTrainer
 from ..networks.modes import evaluating
-from ..ops.losses import UNKNOWN, hard_labels
+from ..ops.losses import UNKNOWN, hard_labels, probabilities
 from ..ops.regions import keep_largest_regions
 
 
@@ -19,13 +19,14 @@ class PseudoLabelHandler:
 
     Args:
         largest_region: Keep only the largest region of each class.
-        allow_empty: Believe the teacher when it finds nothing. Otherwise such an image's pixels are
-            `UNKNOWN`, which only `imagewise_dice_and_entropy` accepts.
+        allow_empty: Believe the teacher when it finds nothing. Otherwise the image is `UNKNOWN`.
         train_mode_parts: Run the teacher in train mode on this many parts of the batch, each with
             batch statistics of its own. With 0, it runs once in eval mode.
         threshold: The probability, against the background's, from which a pixel is marked. Under a half,
             it offsets the habit of a model with few outlines to draw too tightly, which self-training feeds.
         zooms: The sizes at which the teacher sees the images, one to a step in turn.
+        min_confidence: A pixel whose likeliest class has a lower probability is `UNKNOWN`.
+        view: Ends the names of the images that it reads and the labels that it adds.
     """
 
     def __init__(
@@ -36,11 +37,13 @@ class PseudoLabelHandler:
         train_mode_parts: int = 0,
         threshold: float = 0.5,
         zooms: Sequence[float] = (1,),
+        min_confidence: float = 0,
+        view: str = "",
     ) -> None:
         if not 0 < threshold < 1:
             raise ValueError(f"threshold must lie between 0 and 1, not {threshold}")
         self.background_bias = math.log(threshold / (1 - threshold))
-        self.zooms = zooms
+        self.zooms, self.min_confidence, self.view = zooms, min_confidence, view
         self.largest_region = largest_region
         self.allow_empty = allow_empty
         self.train_mode_parts = train_mode_parts
@@ -53,7 +56,7 @@ class PseudoLabelHandler:
         batch, teacher = engine.state.batch, engine.method.get_submodule("teacher")
         if "unlabeled" not in batch:
             return
-        images, zoom = batch["unlabeled"], self.zooms[engine.step % len(self.zooms)]
+        images, zoom = batch[f"unlabeled{self.view}"], self.zooms[engine.step % len(self.zooms)]
         zoomed = images if zoom == 1 else F.interpolate(images, scale_factor=zoom, mode="bilinear")
         with engine.autocast(), nullcontext() if self.train_mode_parts else evaluating(teacher):
             logits = torch.cat([teacher(part) for part in zoomed.chunk(self.train_mode_parts or 1)])
@@ -65,4 +68,6 @@ class PseudoLabelHandler:
             labels = keep_largest_regions(labels, logits.shape[1])
         if not self.allow_empty:
             labels = torch.where(labels.amax((1, 2), keepdim=True) > 0, labels, UNKNOWN)
-        batch["pseudo_label"] = labels
+        if self.min_confidence:
+            labels = torch.where(probabilities(logits).amax(1) >= self.min_confidence, labels, UNKNOWN)
+        batch[f"pseudo_label{self.view}"] = labels

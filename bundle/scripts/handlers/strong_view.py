@@ -1,5 +1,7 @@
 """Makes the unlabelled images harder once the teacher has labelled them."""
 
+import torch
+
 from ..data.batches import Augmentation
 from ..engine.events import StepEvents
 from ..engine.trainer import MethodTrainer
@@ -12,10 +14,11 @@ class StrongViewHandler:
 
     Args:
         augmentation: The change between the teacher's view and the student's.
+        copies: How many views to draw. They follow each other in the batch.
     """
 
-    def __init__(self, *, augmentation: Augmentation) -> None:
-        self.augmentation = augmentation
+    def __init__(self, *, augmentation: Augmentation, copies: int = 1) -> None:
+        self.augmentation, self.copies = augmentation, copies
 
     def attach(self, engine: MethodTrainer) -> None:
         engine.add_event_handler(StepEvents.BATCH_READY, self)
@@ -24,5 +27,8 @@ class StrongViewHandler:
         batch = engine.state.batch
         if "pseudo_label" in batch:
             views = {"image": batch["unlabeled"], "label": batch["pseudo_label"]}
-            views = self.augmentation(views, engine.rng("strong view"))
-            batch["unlabeled"], batch["pseudo_label"] = views["image"], views["label"]
+            rng = engine.rng("strong view")
+            copies = [self.augmentation(views, rng) for _ in range(self.copies)]
+            batch["unlabeled"], batch["pseudo_label"] = (
+                torch.cat([copy[name] for copy in copies]) for name in views
+            )

@@ -1,40 +1,49 @@
-"""Cross pseudo supervision (Chen et al., CVPR 2021)."""
+"""Peers that teach each other: CPS (Chen et al., CVPR 2021), cross teaching, CESSViT and TVL."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import nn
 
-from ..engine.method import Batch, Losses, Method
-from ..ops.losses import dice_and_entropy, hard_labels
-from ..ops.schedules import gaussian_ramp
+from ..engine.method import Batch, Losses
+from ..ops.consistency import peer_loss
+from ..ops.losses import (
+    cross_entropy,
+    dice_and_entropy,
+)
+from .blocks import Ramped, whole_batch
 
 
-class CrossPseudoSupervision(Method):
-    """Two peers learn from the outlines, and from each other's hard labels on unlabelled images.
+class CrossPseudoSupervision(Ramped):
+    """Each peer learns from the outlines, and from the others' hard labels on unlabelled images.
 
     Args:
         peer: The second network, initialised apart from the first.
-        peer_weight: The final weight of the ramped peer loss.
-        **common: See `Method`.
+        third: A further one, as in TVL.
+        peer_loss: Scores a peer's logits against another's labels: `cross_entropy` or `dice_loss`.
+        **common: See `Ramped`.
     """
 
-    def __init__(self, *, peer: nn.Module, peer_weight: float = 0.1, **common: Any) -> None:
+    def __init__(
+        self,
+        *,
+        peer: nn.Module,
+        third: nn.Module | None = None,
+        peer_loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor] = cross_entropy,
+        **common: Any,
+    ) -> None:
         super().__init__(**common)
-        self.peer = peer
-        self.peer_weight = peer_weight
+        self.peer, self.third, self.peer_loss = peer, third, peer_loss
 
     def candidates(self) -> dict[str, nn.Module]:
-        return {"network": self.network, "peer": self.peer}
+        return {"network": self.network, "peer": self.peer} | (
+            {} if self.third is None else {"third": self.third}
+        )
 
     def losses(self, batch: Batch) -> Losses:
-        images, count = torch.cat([batch["image"], batch["unlabeled"]]), len(batch["image"])
-        first, second = self.network(images), self.peer(images)
-        supervised = [dice_and_entropy(logits[:count], batch["label"]) for logits in (first, second)]
-        taught = [
-            F.cross_entropy(pupil[count:].contiguous(), hard_labels(tutor[count:]))
-            for pupil, tutor in ((first, second), (second, first))
-        ]
-        weight = self.peer_weight * gaussian_ramp(batch["progress"])
-        yield {"supervised": supervised[0] + supervised[1], "peer": weight * (taught[0] + taught[1])}
+        images, count = whole_batch(batch), len(batch["image"])
+        peers = [network(images) for network in self.candidates().values()]
+        supervised = torch.stack([dice_and_entropy(logits[:count], batch["label"]) for logits in peers]).sum()
+        taught = peer_loss([logits[count:] for logits in peers], self.peer_loss)
+        yield {"supervised": supervised, "peer": self.weight(batch) * taught}

@@ -6,20 +6,20 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from ..engine.method import Batch, Losses, Method, OptimizerFactory, Update
+from ..engine.method import Batch, Losses, OptimizerFactory, Update
 from ..networks.modes import evaluating
-from ..ops.losses import dice_and_entropy
-from ..ops.schedules import constant, gaussian_ramp
+from ..ops.losses import probabilities
+from ..ops.schedules import constant
+from .blocks import Ramped, whole_batch
 
 
-class DeepAdversarialNetwork(Method):
+class DeepAdversarialNetwork(Ramped):
     """The segmenter learns to make its masks of unlabelled images pass for those of labelled ones.
 
     Args:
         discriminator: Gives two logits, unlabelled then labelled, from probabilities and images.
         discriminator_optimizer: Its optimiser, which keeps a constant rate.
-        adversarial_weight: The final weight of the ramped adversarial loss.
-        **common: See `Method`.
+        **common: See `Ramped`.
     """
 
     def __init__(
@@ -27,13 +27,11 @@ class DeepAdversarialNetwork(Method):
         *,
         discriminator: nn.Module,
         discriminator_optimizer: OptimizerFactory,
-        adversarial_weight: float = 0.1,
         **common: Any,
     ) -> None:
         super().__init__(**common)
         self.discriminator = discriminator
         self.discriminator_optimizer = discriminator_optimizer
-        self.adversarial_weight = adversarial_weight
 
     def updates(self) -> list[Update]:
         return [
@@ -47,20 +45,21 @@ class DeepAdversarialNetwork(Method):
         ]
 
     def losses(self, batch: Batch) -> Losses:
-        count = len(batch["image"])
-        logits = self.network(torch.cat([batch["image"], batch["unlabeled"]]))
-        with evaluating(self.discriminator):
-            verdict = self.discriminator(logits[count:].contiguous().softmax(1), batch["unlabeled"])
-        weight = self.adversarial_weight * gaussian_ramp(batch["progress"])
+        supervised, chances = self.one_pass(batch, batch["unlabeled"])
         yield {
-            "supervised": dice_and_entropy(logits[:count], batch["label"]),
-            "adversarial": weight * -verdict.float().log_softmax(1)[:, 1].mean(),
+            "supervised": supervised,
+            "adversarial": self.weight(batch) * self.giveaway(chances, batch["unlabeled"]),
         }
+
+    def giveaway(self, chances: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
+        """Return the discriminator's cross-entropy against the claim that these images are labelled."""
+        with evaluating(self.discriminator):
+            return -self.discriminator(chances, images).float().log_softmax(1)[:, 1].mean()
 
     def discriminator_losses(self, batch: Batch) -> Losses:
         """Tell labelled from unlabelled images by the updated segmenter's output; true masks play no part."""
-        images = torch.cat([batch["image"], batch["unlabeled"]])
+        images = whole_batch(batch)
         with torch.no_grad(), evaluating(self.network):
-            probabilities = self.network(images).contiguous().softmax(1)
+            chances = probabilities(self.network(images))
         is_labeled = torch.arange(len(images), device=images.device) < len(batch["image"])
-        yield {"discriminator": F.cross_entropy(self.discriminator(probabilities, images), is_labeled.long())}
+        yield {"discriminator": F.cross_entropy(self.discriminator(chances, images), is_labeled.long())}

@@ -1,17 +1,17 @@
 """Switch, cut down for a pretrained encoder, whose every pass is dear."""
 
-import copy
 from typing import Any
 
 import torch
 from torch import nn
 
-from ..engine.method import Batch, Losses, Method, Stage
+from ..engine.method import Batch, Losses, Stage
 from ..errors import UserError, check_share
 from ..ops.losses import imagewise_dice_and_entropy
+from .blocks import Taught
 
 
-class LeanSwitch(Method):
+class LeanSwitch(Taught):
     """Training on the outlines, then self-training with one student pass per image.
 
     It keeps Switch's teacher, MSS and FDS, from the same handlers. The FDS views are the student's only
@@ -29,7 +29,6 @@ class LeanSwitch(Method):
         check_share("pretraining_share", pretraining_share)
         check_share("patch_share", patch_share)
         self.patch_share = patch_share
-        self.teacher = copy.deepcopy(self.network).requires_grad_(False)
         self.required_handlers = ("ema", "pseudo_labels") if pretraining_share < 1 else ("ema",)
         self.stages = (
             Stage(name="supervised", share=pretraining_share, unlabeled=False),

@@ -1,20 +1,20 @@
 """Switch (Qu et al., IEEE TNNLS 2026, arXiv 2603.18655)."""
 
-import copy
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import nn
 
-from ..engine.method import Batch, Losses, Method, Stage
-from ..errors import UserError, check_share
+from ..engine.method import Batch, Losses, Stage
+from ..errors import check_share
 from ..ops.contrast import dense_info_nce
 from ..ops.losses import dice_and_entropy
 from ..ops.mss import switch_patches
+from .blocks import Taught, check_pairs
 
 
-class Switch(Method):
+class Switch(Taught):
     """Pre-training on mixed labelled images, then self-training on mixes with unlabelled ones.
 
     Handlers supply `pseudo_label`, the MSS mask `base`, and the FDS views `image_fds` and
@@ -46,7 +46,6 @@ class Switch(Method):
     ) -> None:
         super().__init__(**common)
         check_share("pretraining_share", pretraining_share)
-        self.teacher = copy.deepcopy(self.network).requires_grad_(False)
         self.projector = projector
         self.pseudo_weight = pseudo_weight
         self.contrast_weight = contrast_weight
@@ -58,11 +57,7 @@ class Switch(Method):
         )
 
     def check_batch(self, labeled: int, unlabeled: int) -> None:
-        if labeled != unlabeled or labeled % 2:
-            raise UserError(
-                "Switch halves and pairs its images, so --labeled_batch and --unlabeled_batch must be "
-                f"equal and even, not {labeled} and {unlabeled}."
-            )
+        check_pairs(self, labeled, unlabeled)
 
     def losses(self, batch: Batch) -> Losses:
         base = batch["base"] if "base" in batch else torch.ones_like(batch["label"][0], dtype=torch.bool)

@@ -55,6 +55,16 @@ class DinoSegmenter(nn.Module):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         return self._decode(self._encode(images, None), images)
 
+    def encode(self, images: torch.Tensor) -> list[torch.Tensor]:
+        """Return the (B, width, h, w) maps of the four blocks that the decoder reads."""
+        return list(
+            self._encode(images, None).unflatten(1, self._grid(images)).permute(0, 3, 1, 2).chunk(_TAPS, 1)
+        )
+
+    def decode(self, maps: list[torch.Tensor], images: torch.Tensor) -> torch.Tensor:
+        """Return the logits for what `encode` made of these images."""
+        return self.decoder(torch.cat(maps, dim=1), images)
+
     def glimpse(self, images: torch.Tensor, share: float) -> torch.Tensor:
         """Segment from a random share of each image's patches, at about that share of the encoder's work.
 

@@ -1,6 +1,6 @@
-"""Fetching DINOv2's published weights and giving them to an encoder."""
+"""Fetching published weights and giving them to a network."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -10,26 +10,13 @@ from safetensors.torch import load_file
 from torch import nn
 
 from ..errors import UserError, root_cause
+from .published_names import Tensors, from_dinov2, from_swin
 
 _FILE = "model.safetensors"
-_EMBEDDINGS = {
-    "class_token": "cls_token",
-    "positions": "position_embeddings",
-    "patches.weight": "patch_embeddings.projection.weight",
-    "patches.bias": "patch_embeddings.projection.bias",
-}
-_BLOCK_PARTS = {
-    "qkv": [f"attention.attention.{role}" for role in ("query", "key", "value")],
-    "merge": ["attention.output.dense"],
-    "expand": ["mlp.fc1"],
-    "reduce": ["mlp.fc2"],
-    "scale1": ["layer_scale1.lambda1"],
-    "scale2": ["layer_scale2.lambda1"],
-}
 
 
-class PretrainedDinov2:
-    """The weights that a `DinoSegmenter`'s encoder starts from.
+class _Pretrained:
+    """Published weights that a network starts from.
 
     Args:
         repository: The model's name on Hugging Face.
@@ -37,17 +24,22 @@ class PretrainedDinov2:
         folder: Holds `model.safetensors`, in place of a download.
     """
 
+    _translate: Callable[[str, Tensors], torch.Tensor | None]
+
     def __init__(self, *, repository: str, revision: str, folder: Path | str | None = None) -> None:
         self.repository, self.revision, self.folder = repository, revision, folder
 
     def load_into(self, *networks: nn.Module) -> None:
-        """Replace the weights of each network's `encoder`."""
+        """Replace those of each network's weights that were published."""
         path = self._find()
         try:
             published = load_file(path)
-            for encoder in (network.get_submodule("encoder") for network in networks):
-                encoder.load_state_dict({name: _translate(name, published) for name in encoder.state_dict()})
-        except (AttributeError, KeyError, RuntimeError, SafetensorError) as error:
+            for network in networks:
+                found = {name: self._translate(name, published) for name in network.state_dict()}
+                if not (found := {name: weight for name, weight in found.items() if weight is not None}):
+                    raise KeyError("no weight of this network was published")
+                network.load_state_dict(found, strict=False)
+        except (KeyError, RuntimeError, SafetensorError) as error:
             raise UserError(
                 f"{path} is damaged, or does not fit network_def. It should be that of {self.repository}. "
                 "For a network of your own, set initial_weights to null."
@@ -71,9 +63,13 @@ class PretrainedDinov2:
         return f"On another machine, save {address} into a folder, and pass that as --weights_dir."
 
 
-def _translate(name: str, published: Mapping[str, torch.Tensor]) -> torch.Tensor:
-    if name in _EMBEDDINGS:
-        return published[f"embeddings.{_EMBEDDINGS[name]}"]
-    _, index, part, *leaf = name.split(".")
-    sources = _BLOCK_PARTS.get(part, [part])
-    return torch.cat([published[".".join(["encoder.layer", index, source, *leaf])] for source in sources])
+class PretrainedDinov2(_Pretrained):
+    """DINOv2, for the encoder of a `DinoSegmenter`."""
+
+    _translate = staticmethod(from_dinov2)
+
+
+class PretrainedSwin(_Pretrained):
+    """Swin-T from ImageNet, for the encoder and the decoder's blocks of a `SwinUNet`."""
+
+    _translate = staticmethod(from_swin)

@@ -5,10 +5,15 @@ from torch import nn
 
 
 class Projector(nn.Sequential):
-    """Maps (B, num_classes, H, W) logits to (B, 16, H/4, W/4) embeddings."""
+    """Maps (B, num_classes, H, W) logits to (B, 16, H/4, W/4) embeddings.
 
-    def __init__(self, *, num_classes: int) -> None:
-        super().__init__(*_halve(num_classes, 8), *_halve(8, 16), nn.Conv2d(16, 16, 1))
+    3D-ViT's is the same without the `final_convolution`.
+    """
+
+    def __init__(self, *, num_classes: int, final_convolution: bool = True) -> None:
+        super().__init__(
+            *_halve(num_classes, 8), *_halve(8, 16), *([nn.Conv2d(16, 16, 1)] if final_convolution else [])
+        )
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

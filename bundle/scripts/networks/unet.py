@@ -1,6 +1,7 @@
 """The U-Net that Switch and most of its rivals train."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -35,20 +36,41 @@ class UNet(nn.Module):
                 f"dropout needs one rate for each of the {len(widths)} widths, not {len(dropout)}"
             )
         self.encoder = nn.ModuleList(map(_Block, (in_channels, *widths), widths, dropout))
-        self.decoder = nn.ModuleList(map(_UpBlock, widths[:0:-1], widths[-2::-1]))
+        self.widths = tuple(widths)
+        self.decoder = _Decoder(widths, "bilinear")
         self.head = nn.Conv2d(widths[0], num_classes, 3, padding=1)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        maps = images
-        skips: list[torch.Tensor] = []
-        for level, block in enumerate(self.encoder):
-            maps = block(F.max_pool2d(maps, 2) if level > 0 else maps)
-            skips.append(maps)
-        skips.pop()
-        for block in self.decoder:
-            maps = block(maps, skips.pop())
-        return self.head(maps)
+        return self.decode(self.encode(images), images)
+
+    def encode(self, images: torch.Tensor) -> list[torch.Tensor]:
+        """Return the maps of each level, finest first."""
+        maps: list[torch.Tensor] = []
+        for block in self.encoder:
+            maps.append(block(F.max_pool2d(maps[-1], 2) if len(maps) > 0 else images))
+        return maps
+
+    def decode(self, maps: list[torch.Tensor], images: torch.Tensor) -> torch.Tensor:
+        """Return the logits for what `encode` made of these images."""
+        return self.head(self.decoder(maps))
+
+    def spare_decoder(self, upsampling: str = "bilinear") -> nn.Module:
+        """Build another decoder with its head. `upsampling` is `transposed`, or a mode of `interpolate`."""
+        head = nn.Conv2d(self.widths[0], self.head.out_channels, 3, padding=1)
+        spare = nn.Sequential(_Decoder(self.widths, upsampling), head)
+        return spare.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class _Decoder(nn.ModuleList):
+    def __init__(self, widths: Sequence[int], upsampling: str) -> None:
+        super().__init__(_UpBlock(*pair, upsampling) for pair in pairwise(widths[::-1]))
+
+    def forward(self, levels: list[torch.Tensor]) -> torch.Tensor:
+        maps = levels[-1]
+        for index, block in enumerate(self):
+            maps = block(maps, levels[-2 - index])
+        return maps
 
 
 class _Block(nn.Module):
@@ -70,11 +92,16 @@ class _Block(nn.Module):
 
 
 class _UpBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, upsampling: str) -> None:
         super().__init__()
-        self.narrow = nn.Conv2d(inputs, outputs, 1)
+        is_learned = upsampling == "transposed"
+        self.narrow = (
+            nn.ConvTranspose2d(inputs, outputs, 2, stride=2) if is_learned else nn.Conv2d(inputs, outputs, 1)
+        )
+        self.mode = "nearest" if is_learned else upsampling  # After a learned one, it only mends odd sizes.
         self.block = _Block(2 * outputs, outputs)
 
     def forward(self, maps: torch.Tensor, skip: torch.Tensor) -> torch.Tensor:
-        maps = F.interpolate(self.narrow(maps), size=skip.shape[-2:], mode="bilinear", align_corners=True)
+        aligned = None if self.mode == "nearest" else True
+        maps = F.interpolate(self.narrow(maps), size=skip.shape[-2:], mode=self.mode, align_corners=aligned)
         return self.block(skip, maps)

@@ -23,7 +23,7 @@ from ..inference.predictor import Predictor
 from ..inference.review import Reviewer
 from ..tensor_files import save_tensors
 from .card import model_card
-from .parts import checked_parts
+from .parts import LOCATOR, checked_parts
 
 FORMAT_VERSION = 2
 METADATA, WEIGHTS = Path("configs/metadata.json"), Path("models/model.pt")
@@ -162,7 +162,8 @@ class StoredModel:
 
     def predictor(self, device: torch.device) -> Predictor:
         """Build the model as it was stored."""
-        part = ConfigParser(copy.deepcopy(self.metadata["parts"])).get_parsed_content
+        parser = ConfigParser(copy.deepcopy(self.metadata["parts"]))
+        parser.locator, part = LOCATOR, parser.get_parsed_content
         self.load_into(part("network_def"))
         return Predictor(
             preprocessing=part("preprocessing"),

@@ -15,6 +15,9 @@ PART_IDS = ("preprocessing", "network_def", "inferer", "postprocessing")
 PREPROCESSING_REFERENCE = "@preprocessing"
 """The one reference that a stored model may hold: `ToSourceGridd` needs the very transforms it undoes."""
 
+LOCATOR = ComponentLocator()
+"""Finds MONAI's components by their bare names. Each new one would search all of MONAI again."""
+
 # None of these reads or writes a file of the config's choosing, or calls code that the config names.
 _SAFE_MODULES = (
     "sonoswitch.",
@@ -34,25 +37,25 @@ _SAFE_UTILITIES = (
 
 def checked_parts(read: Callable[[str], Any]) -> dict[str, Any]:
     """Read each part by its id, refusing all but literal values and components that are safe to build."""
-    parts, locator = {}, ComponentLocator()
+    parts = {}
     for id in PART_IDS:
         parts[id] = read(id)
-        _check(parts[id], id, locator)
+        _check(parts[id], id)
     return parts
 
 
-def _check(item: Any, where: str, locator: ComponentLocator) -> None:
+def _check(item: Any, where: str) -> None:
     if isinstance(item, dict):
         for key, value in item.items():
             if key == "_target_":
-                _check_target(value, where, locator)
+                _check_target(value, where)
             elif key.startswith("_") and key not in ("_desc_", "_disabled_"):
                 raise UserError(f"A stored model cannot hold `{key}`, as {where} does.")
             else:
-                _check(value, f"{where}#{key}", locator)
+                _check(value, f"{where}#{key}")
     elif isinstance(item, list):
         for index, value in enumerate(item):
-            _check(value, f"{where}#{index}", locator)
+            _check(value, f"{where}#{index}")
     elif not _is_literal(item):
         raise UserError(f"A stored model holds only numbers and text, but {where} is {item!r}.")
 
@@ -63,9 +66,9 @@ def _is_literal(item: object) -> bool:
     return item is None or isinstance(item, int | float)
 
 
-def _check_target(target: object, where: str, locator: ComponentLocator) -> None:
+def _check_target(target: object, where: str) -> None:
     name = str(target)
-    modules = locator.get_component_module_name(name)
+    modules = LOCATOR.get_component_module_name(name)
     path = f"{modules[0] if isinstance(modules, list) else modules}.{name}" if modules else name
     component = locate(path) if path.startswith(("monai.", "sonoswitch.api.")) else None
     if component is Compose:

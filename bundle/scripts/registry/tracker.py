@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from .card import model_card, model_facts
 from .model_folder import METADATA, read_metadata
@@ -35,8 +36,15 @@ class Tracker:
         self.store, self.model_name = store, model_name
         self._key, self._run_name, self._settings = key, run_name, settings
         self._run_id = ""
+        self._parent: Tracker | None = None
         self._sent_until: dict[str, int] = {}
         self._lock = threading.Lock()
+
+    def child(self, key: str, run_name: str, settings: Mapping[str, object]) -> "Tracker":
+        """Return the tracker of a run that is nested in this one."""
+        child = Tracker(self.store, key=key, model_name=self.model_name, run_name=run_name, settings=settings)
+        child._parent = self
+        return child
 
     def log_curves(self, series: Mapping[str, Sequence[tuple[int, float]]]) -> None:
         """Send the points that the store does not have yet."""
@@ -100,14 +108,16 @@ class Tracker:
             else client.create_experiment(self.model_name, self.store.artifact_location)
         )
         earlier = client.search_runs([experiment_id], f"tags.`{KEY_TAG}` = '{self._key}'")
-        run = (
-            earlier[0]
-            if earlier
-            else client.create_run(experiment_id, None, {KEY_TAG: self._key}, self._run_name)
-        )
+        run = earlier[0] if earlier else client.create_run(experiment_id, None, self._tags(), self._run_name)
         client.update_run(run.info.run_id, status="RUNNING")
         _log_new_params(client, run.info.run_id, self._settings)
         return run.info.run_id
+
+    def _tags(self) -> dict[str, str]:
+        if self._parent is None:
+            return {KEY_TAG: self._key}
+        with self._parent._client():
+            return {KEY_TAG: self._key, MLFLOW_PARENT_RUN_ID: self._parent._run_id}
 
 
 def _log_new_params(client: MlflowClient, run_id: str, settings: Mapping[str, object]) -> None:

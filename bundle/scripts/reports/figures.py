@@ -44,18 +44,15 @@ def learning_curves(series: Mapping[str, Sequence[tuple[int, float]]]) -> str:
     return _uri(axes)
 
 
-def intervals(rows: Mapping[str, Mapping[str, float | None]], label: str) -> str:
+def intervals(rows: Mapping[str, Mapping[str, Any]], label: str, *, mark_zero: bool) -> str:
     """Plot named means with their intervals, one above the other."""
-    axes = _axes(label, "", size=(7, 0.9 + 0.3 * len(rows)), left=0.35)
+    axes = _axes(label, "", size=(6, 0.9 + 0.3 * len(rows)), left=0.35)
     for place, row in enumerate(rows.values()):
-        axes.plot([row["ci_low"] or 0, row["ci_high"] or 0], [place] * 2, color=_BLUE)
-        axes.plot(
-            [] if row["mean"] is None else [row["mean"]],
-            [] if row["mean"] is None else [place],
-            "o",
-            color=_BLUE,
-        )
-    axes.axvline(0, color=_GREY, linewidth=1)
+        axes.plot(row["mean"], place, "o", color=_BLUE)
+        if row["ci_low"] is not None:
+            axes.plot([row["ci_low"], row["ci_high"]], [place] * 2, color=_BLUE)
+    if mark_zero:
+        axes.axvline(0, color=_GREY, linewidth=1)
     axes.set_yticks(range(len(rows)), list(rows), parse_math=False)
     axes.set_ylim(len(rows) - 0.5, -0.5)
     return _uri(axes)

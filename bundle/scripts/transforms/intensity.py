@@ -8,6 +8,7 @@ import torch.nn.functional as F
 
 from ..data.batches import Views
 from ..hardware import upload
+from .policies import Chain, OneOf
 
 _PIXELS = (1, 2, 3)
 
@@ -75,6 +76,14 @@ class Brightness(IntensityChange):
 
     def change(self, images: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
         return images * amounts
+
+
+class Jitter(OneOf):
+    """Changes the brightness and the contrast, each by a factor from `between`, in random order."""
+
+    def __init__(self, *, between: Sequence[float]) -> None:
+        both = [Brightness(between=between), Contrast(between=between)]
+        super().__init__(operations=[Chain(operations=both), Chain(operations=both[::-1])])
 
 
 class Sharpness(IntensityChange):

@@ -16,12 +16,14 @@ from monai.bundle.utils import merge_kv
 from monai.utils.misc import CheckKeyDuplicatesYamlLoader
 
 from ..errors import UserError, causes, root_cause
+from ..registry.parts import LOCATOR
 
 
 class _YamlLoader(CheckKeyDuplicatesYamlLoader):
     """MONAI's loader, which also reads `1e-4` as the number that it is in JSON."""
 
 
+_YamlLoader.add_constructor("tag:yaml.org,2002:merge", lambda *_: "<<")  # Its check of keys trips on a merge.
 _YamlLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
 )
@@ -44,6 +46,7 @@ class Config:
 
     def __init__(self, content: dict[str, Any]) -> None:
         self._parser = ConfigParser(copy.deepcopy(content))
+        self._parser.locator = LOCATOR
 
     @property
     def content(self) -> dict[str, Any]:

@@ -36,12 +36,15 @@ _REVIEW_IMAGES = 200
 def write_results(
     config: Config, run: Run, parts: Mapping[str, Any], out_of_fold: Sequence[ScoredCase] = ()
 ) -> None:
-    """Score the chosen weights on the test cases, and write everything that the run folder promises."""
+    """Score the chosen weights on the test cases, and write everything that the run folder promises.
+
+    `parts` has the stored parts of each candidate network, by its name.
+    """
     trainer: MethodTrainer = config["train#trainer"]
     dataset: TrainingSet = config["train#dataset"]
     best = next((handler.best for handler in trainer.handlers if isinstance(handler, BestWeightsHandler)), {})
     candidates = trainer.method.candidates()
-    network = candidates[best.get("network", next(iter(candidates)))]
+    network = candidates[chosen := best.get("network", next(iter(candidates)))]
     if best:
         network.load_state_dict(best["weights"])
     predictor = config["predictor"].with_network(network)
@@ -67,7 +70,7 @@ def write_results(
     )
     StoredModel.describe(
         network.state_dict(),
-        parts=parts,
+        parts=parts[chosen],
         input_shape=dataset.shape,
         num_classes=config["num_classes"],
         legend=run.rules.legend,

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 
@@ -14,8 +13,8 @@ from ..evaluation.scoring import ScoredCase, score_samples
 from ..handlers.checkpoint import CHECKPOINT_NAME, resume
 from ..hardware import reuse_freed_memory
 from ..registry.model_folder import StoredModel
-from ..registry.parts import PREPROCESSING_REFERENCE, checked_parts
 from ..registry.tracker import Tracker
+from .candidates import load_initial_weights, stored_parts
 from .config import Config
 from .delivery import write_results
 from .run_folder import Run
@@ -37,14 +36,15 @@ def fit(
     run.cases, run.rules = split.cases, split.rules
     for id, value in {"split": split, "output_dir": run.folder, "tracker": tracker}.items():
         config.put(id, value)
-    parts = checked_parts(lambda id: config.literal(id, keep=[PREPROCESSING_REFERENCE]))
+    stored_parts(config, "network")  # A part that cannot be stored stops the run before it starts.
     dataset: TrainingSet = config["train#dataset"]
     kind = "Synthetic phantoms" if config["folder"].synthetic else "Images"
     counts = describe_counts(dataset.counts())
     logger.info("%s: %s. Classes: %d, with the background.", kind, counts, dataset.num_classes)
     trainer = build_trainer(config)
-    if config["initial_weights"] is not None and not (run.folder / CHECKPOINT_NAME).exists():
-        config["initial_weights"].load_into(*{trainer.method.network, *trainer.method.candidates().values()})
+    parts = {name: stored_parts(config, name) for name in trainer.method.candidates()}
+    if not (run.folder / CHECKPOINT_NAME).exists():
+        load_initial_weights(config, {"network": trainer.method.network} | trainer.method.candidates())
     run.steps = run.steps or config["budget"].count_steps(trainer)
     trainer.set_steps(run.steps)
     run.save()
@@ -59,13 +59,11 @@ def fit(
     run.save()
 
 
-def fit_part(config: Config, folder: Path, split: Split, steps: int | None = None) -> Run:
-    """Finish a run that is one of many in a locked folder. It is not tracked, and keeps no checkpoint."""
-    run = Run.read(folder) or Run(folder=folder, settings={}, steps=steps)
+def fit_part(config: Config, run: Run, split: Split, tracker: Tracker | None = None) -> None:
+    """Finish a run that is one of many in a locked folder. It then keeps no checkpoint."""
     if not run.finished:
-        fit(config, run, split, None)
-    (folder / CHECKPOINT_NAME).unlink(missing_ok=True)
-    return run
+        fit(config, run, split, tracker)
+    (run.folder / CHECKPOINT_NAME).unlink(missing_ok=True)
 
 
 def score_test(run: Run, split: Split, device: torch.device) -> list[ScoredCase]:

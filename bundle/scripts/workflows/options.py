@@ -67,6 +67,13 @@ def _size(text: str) -> list[int]:
     return [int(sides[0]), int(sides[-1])]
 
 
+def _several(convert: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    """Read `a,b` or a list. Repeats count once."""
+    return lambda text: list(
+        dict.fromkeys(convert(item.strip(" '\"")) for item in text.strip("[]()").split(","))
+    )
+
+
 def _regex(text: str) -> str:
     try:
         return re.compile(text).pattern
@@ -196,6 +203,32 @@ _SUGGESTIONS = Option(
 )
 _INSTALL = Option("install", *SWITCH, "Also make it the model in this bundle's models/.")
 _CANDIDATE = replace(_MODEL, help="The version: models:/name/3, or its run folder. Default: the only one.")
+_COMPARING = (
+    Option(
+        "recipes",
+        "names between commas",
+        _several(_TEXT[1]),
+        "As in supervised-unet,bcp,cps:swin-unet. Default: supervised,switch.",
+    ),
+    Option(
+        "labeled_ratios",
+        "numbers above 0 and up to 1",
+        _several(_number(float, 0, 1)),
+        "As in 0.05,0.1. Default: all outlines.",
+    ),
+    Option(
+        "seeds",
+        "whole numbers from 0",
+        _several(_SEED.convert),
+        "A run for each, on the one split of --seed. Default: that one.",
+    ),
+    Option("external_dir", *_PATH, "A further outlined folder to score every run on."),
+    *(
+        option
+        for option in (*_TRAINING, *_SPLITTING)
+        if option.name not in ("recipe", "init_model", "labeled_ratio")
+    ),
+)
 _READING = (*_FOLDERS, *_LAYOUT, *_OUTLINES)
 
 WORKFLOWS = {
@@ -224,6 +257,12 @@ WORKFLOWS = {
             "evaluate.yaml",
             "Score a model, or another tool's masks, against a folder's outlines.",
             (*_FOLDERS, _MODEL, _PREDICTIONS, _SPLIT, *_READING, *_RUNNING),
+        ),
+        (
+            "compare",
+            "compare.yaml",
+            "Train several recipes on one split, and tabulate their scores.",
+            (*_FOLDERS, *_COMPARING, _FOLDS, *_READING, *_RUNNING),
         ),
         (
             "suggest",

@@ -6,11 +6,24 @@ import logging
 from ..errors import UserError
 from ..evaluation.metrics import METRICS
 from ..registry.model_folder import METADATA, read_metadata
-from ..registry.store import StoreError
+from ..registry.store import Store, StoreError
 from ..registry.tracker import Tracker
+from .config import Config
+from .outputs import input_folder
 from .run_folder import Run
 
 logger = logging.getLogger(__name__)
+
+
+def private_store(config: Config) -> Store | None:
+    """Return the store of `--tracking_uri`, unless it would record the input folder's name."""
+    store, source = Store.named(config["tracking_uri"]), input_folder(config)
+    if store and store.database and source and store.database.resolve().is_relative_to(source):
+        raise UserError(
+            f"The MLflow store {store.database} would lie inside the input folder, and record its name. "
+            "Run the command from another folder, or give --tracking_uri."
+        )
+    return store
 
 
 def log_results(run: Run, tracker: Tracker) -> None:

@@ -52,7 +52,7 @@ def training_config(request: Request) -> Config:
 
 def _recipe(request: Request, choice: str) -> dict[str, Any]:
     """Read a recipe so that nothing of the default one shows through, unless it only adjusts that one."""
-    recipe = {"recipe": choice} | _read_named(request, "recipe", choice)
+    recipe = _read_named(request, "recipe", choice) | {"recipe": choice}
     if "method" not in recipe:
         return recipe
     if missing := [id for id in _REQUIRED_IDS if id not in recipe]:
@@ -71,4 +71,12 @@ def _read_named(request: Request, option: str, choice: str) -> dict[str, Any]:
     path = known.get(choice, Path(choice).expanduser())
     if not path.is_file():
         raise UserError(f"There is no {option} {choice!r}. Give a file, or one of: {', '.join(known)}.")
-    return read_config(path)
+    return _extended(request, read_config(path))
+
+
+def _extended(request: Request, content: dict[str, Any]) -> dict[str, Any]:
+    """Lay a file over those that its `extends` lists, by their paths in `configs/`."""
+    inherited: dict[str, Any] = {}
+    for name in content.pop("extends", None) or ():
+        inherited |= _extended(request, read_config(request.configs_dir / name))
+    return inherited | content

@@ -22,18 +22,24 @@ def configure_logging() -> None:
     logging.config.fileConfig(BUNDLE_ROOT / "configs/logging.conf", disable_existing_loggers=False)
 
 
+def _packaged_unless_found(path: Path) -> Path:
+    packaged = BUNDLE_ROOT / f"configs/overlays/{path}.yaml"
+    return packaged if not path.exists() and packaged.is_file() else path
+
+
 class Request:
     """What the user asked for: a base config, then overlays, then single values, each overruling the last.
 
     Args:
         workflow: The command.
-        files: Overlays. A first file that defines the workflow's own id replaces the packaged config.
+        files: Overlays, or names from `configs/overlays/`. A first file that defines the workflow's own id
+            replaces the packaged config.
         values: Values by id, from the command line or from Python.
     """
 
     def __init__(self, workflow: Workflow, files: Sequence[Path], values: Mapping[str, Any]) -> None:
         self.workflow = workflow
-        contents = [read_config(path) for path in files]
+        contents = [read_config(_packaged_unless_found(path)) for path in files]
         if contents and workflow.name in contents[0]:
             self.configs_dir, self._base = files[0].parent, contents.pop(0)
         else:
@@ -67,7 +73,10 @@ class Request:
 
     def option(self, name: str) -> Any:
         """Return a named option before the config is merged, since some options choose its layers."""
-        return self._merge(self._base, [(id, value) for id, value in self._edits if id.isidentifier()])[name]
+        edits = [(id, value) for id, value in self._edits if id.isidentifier()]
+        # A recipe may bring ids of its own, so only the merged config can tell which are misspelled.
+        unknown = dict(edits) if "recipe" in self.workflow.options else {}
+        return self._merge(unknown | self._base, edits)[name]
 
     def sets(self, id: str) -> bool:
         """Say whether the user gave this id a value."""
@@ -85,6 +94,7 @@ class Request:
 
     def _merge(self, content: dict[str, Any], edits: Sequence[tuple[str, Any]]) -> Config:
         referenced = set(re.findall(r"[@%](\w+)", str([content, self._edits])))
+        referenced |= {id.replace("_def", "_start") for id in referenced}  # See `candidates`.
         config = Config(content)
         for id, value in edits:
             config.edit(id, value, referenced=referenced)

@@ -35,6 +35,7 @@ class Run:
         steps: The plan, once it is made.
         replaced: The roles, by fingerprint, of images that were changed while the run was stopped.
         finished: Whether the model, scores and report are written.
+        has_model: False for a comparison, which only holds other runs.
     """
 
     folder: Path
@@ -45,6 +46,7 @@ class Run:
     steps: int | None = None
     replaced: dict[str, str] = field(default_factory=dict)
     finished: bool = False
+    has_model: bool = True
 
     @classmethod
     def read(cls, folder: Path) -> "Run | None":
@@ -57,7 +59,8 @@ class Run:
             check_format(record.pop("format_version"), FORMAT_VERSION, path)
             cases = tuple(map(_read_case, record.pop("cases")))
             rules = OutlineRules(**record.pop("rules", {}))
-            record["finished"] &= (folder / "model" / METADATA).exists()  # The checkpoint can give it back.
+            if record.get("has_model", True):  # The checkpoint can give a deleted model back.
+                record["finished"] &= (folder / "model" / METADATA).exists()
             return cls(folder=folder, cases=cases, rules=rules, **record)
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is damaged. Restore it, or give another --output_dir.") from error
@@ -112,7 +115,12 @@ class Run:
 
 @contextmanager
 def claim_run(
-    folder: Path, *, is_default: bool, settings: dict[str, Any], check: Callable[[], Split]
+    folder: Path,
+    *,
+    is_default: bool,
+    settings: dict[str, Any],
+    check: Callable[[], Split],
+    has_model: bool = True,
 ) -> Iterator[Run]:
     """Lock and yield the run that this command began earlier, or else a new one without cases.
 
@@ -121,13 +129,13 @@ def claim_run(
     """
     chosen = _first_fit(folder, settings, check) if is_default else folder
     with exclusive_folder(chosen):
-        check_purpose(chosen, "training")
+        check_purpose(chosen, "training" if has_model else "compare")
         run = _existing(chosen)
         if run is not None and (conflict := run.conflict(settings, check)):
             raise UserError(
                 f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir."
             )
-        run = run or Run(folder=chosen, settings=settings)
+        run = run or Run(folder=chosen, settings=settings, has_model=has_model)
         run.save()
         yield run
 
@@ -145,7 +153,7 @@ def _read_case(record: dict[str, Any]) -> Case:
 
 def _existing(folder: Path) -> Run | None:
     run = Run.read(folder)
-    has_work = any((folder / name).exists() for name in (CHECKPOINT_NAME, "model", "folds"))
+    has_work = any((folder / name).exists() for name in (CHECKPOINT_NAME, "model", "folds", "runs"))
     if has_work and run is None:
         raise UserError(
             f"{folder} holds a model or a checkpoint but no {_RECORD}. Give another --output_dir."

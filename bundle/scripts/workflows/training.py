@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..data.cases import Split
 from ..data.folds import draw_folds
-from ..errors import UserError
 from ..evaluation.scoring import ScoredCase
 from ..registry.lookup import DEFAULT_NAME, DEMO_NAME
 from ..registry.store import Store
@@ -15,7 +14,7 @@ from .config import Config
 from .fitting import fit, fit_part, score_test
 from .history import earlier_sides
 from .outputs import input_folder, output_folder
-from .publishing import publish
+from .publishing import private_store, publish
 from .recipes import training_config
 from .request import Request
 from .run_folder import Run, claim_run
@@ -27,7 +26,7 @@ logger = logging.getLogger(__name__)
 def run(request: Request) -> Path:
     """Start, resume or only register the run that the request describes."""
     config = training_config(request)
-    settings, store = run_settings(config), _private_store(config)
+    settings, store = run_settings(config), private_store(config)
     output_dir, is_default = output_folder(config, config["recipe"]), config["output_dir"] is None
     config["budget"]  # A contradictory budget stops the command before any file is read.
     for id, value in {id: config[id] for id in ("phantoms", "folder")}.items():
@@ -48,16 +47,6 @@ def run(request: Request) -> Path:
         return claimed.folder
 
 
-def _private_store(config: Config) -> Store | None:
-    store, source = Store.named(config["tracking_uri"]), input_folder(config)
-    if store and store.database and source and store.database.resolve().is_relative_to(source):
-        raise UserError(
-            f"The MLflow store {store.database} would lie inside the input folder, and record its name. "
-            "Run the command from another folder, or give --tracking_uri."
-        )
-    return store
-
-
 def _tracker(config: Config, store: Store, claimed: Run) -> Tracker:
     recipe, synthetic = config["recipe"], config["folder"].synthetic
     return Tracker(
@@ -75,7 +64,9 @@ def _cross_validate(config: Config, claimed: Run, split: Split) -> list[ScoredCa
     claimed.save()
     for number, fold in enumerate(draw_folds(split, config["folds"], config["seed"]), 1):
         logger.info("Fold %d of %d.", number, config["folds"])
-        part = fit_part(config, claimed.folder / "folds" / str(number), fold, claimed.steps)
+        place = claimed.folder / "folds" / str(number)
+        part = Run.read(place) or Run(folder=place, settings=claimed.settings, steps=claimed.steps)
+        fit_part(config, part, fold)
         claimed.steps = part.steps
         claimed.save()
         scored += score_test(part, fold, config["device"])

@@ -1,0 +1,10 @@
+# Cross-consistency training (Ouali et al., CVPR 2020).
+recipe: cct
+extends: [protocols/common.yaml]
+
+method:
+  _target_: sonoswitch.scripts.methods.cct.CrossConsistency
+  network: "@network_def"
+  optimizer: "@optimizer"
+  schedule: "@schedule"
+  final_weight: 0.1

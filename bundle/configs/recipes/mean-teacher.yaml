@@ -1,0 +1,10 @@
+# Mean teacher (Tarvainen and Valpola, NeurIPS 2017).
+recipe: mean-teacher
+extends: [protocols/common.yaml, protocols/standard-teacher.yaml]
+
+method:
+  _target_: sonoswitch.scripts.methods.mean_teacher.MeanTeacher
+  network: "@network_def"
+  optimizer: "@optimizer"
+  schedule: "@schedule"
+  final_weight: 0.1

@@ -1,0 +1,50 @@
+"""The recipes that `compare` trains, each with the config of its runs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from .config import Config
+from .options import WORKFLOWS
+from .recipes import training_config
+from .request import Request
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A name for the table, and the options and ids of `training` that it stands for."""
+
+    name: str
+    values: Mapping[str, Any]
+
+    def config(self, seed: int) -> Config:
+        """Merge the config of one of its runs."""
+        return training_config(Request(WORKFLOWS["training"], [], {**self.values, "seed": seed}))
+
+    @property
+    def slug(self) -> str:
+        """Its name, fit for a folder."""
+        return re.sub(r"[^\w.]+", "-", self.name.lower()).strip("-.")
+
+
+def read_contenders(config: Config, request: Request) -> list[Contender]:
+    """Read `recipes`, each `recipe`, `recipe:network` or a name from `variants`.
+
+    The command's options overrule `shared`, and a contender's own ids overrule both.
+    """
+    variants, shared = config.content["variants"], config.content["shared"]
+    common = WORKFLOWS["training"].options.keys() & request.workflow.options.keys() - {"output_dir", "folds"}
+    given = {name: request.option(name) for name in sorted(common) if request.sets(name)}
+    contenders = []
+    for name in variants if config["recipes"] == ["variants"] else config["recipes"]:
+        recipe, _, network = (name, "", "") if Path(name).exists() else name.partition(":")
+        own = variants.get(name, {"recipe": recipe} | ({"network": network} if network else {}))
+        contenders.append(Contender(name, shared | given | own))
+    if not contenders:
+        raise UserError("There is nothing to compare. Give --recipes.")
+    if len({contender.slug for contender in contenders}) < len(contenders):
+        raise UserError("Two of --recipes have the same name, punctuation aside. Rename or remove one.")
+    return contenders
