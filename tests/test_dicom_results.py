@@ -91,10 +91,16 @@ def test_an_old_style_header_gives_valid_results_and_one_without_a_study_fails_b
     del dataset.StudyInstanceUID
     dicoms.write("in/no_study", dataset)
     shutil.copy(get_testdata_file("ExplVR_BigEnd.dcm", download=False), "in/old")
+    dicoms.write(
+        "in/retired", dicoms.ultrasound(PHANTOM, SOPClassUID=(retired := "1.2.840.10008.5.1.4.1.1.6"))
+    )
     with pytest.raises(api.UserError, match=r"no_study: .*no StudyInstanceUID"):
         infer()
     assert errors("out/dicom/old_seg.dcm") == errors("out/dicom/old_sr.dcm") == []
-    assert [row["status"] for row in infer(output_dir="plain", dicom=False)] == ["ok", "ok"]
+    assert [row["status"] for row in infer(output_dir="plain", dicom=False)] == ["ok"] * 3
+    for kind in ("seg", "sr"):
+        elements = pydicom.dcmread(f"out/dicom/retired_{kind}.dcm").iterall()
+        assert {item.value for item in elements if item.keyword == "ReferencedSOPClassUID"} == {retired}
     assert not Path("plain/dicom").exists()
 
 

@@ -3,6 +3,7 @@ import torch
 
 from sonoswitch.scripts.networks.activation import LeakyDropout
 from sonoswitch.scripts.networks.discriminator import Discriminator
+from sonoswitch.scripts.networks.linear import Linear
 from sonoswitch.scripts.networks.unet import UNet
 
 
@@ -46,3 +47,18 @@ def test_fused_dropout_has_the_gradient_of_its_plain_form():
 
 def test_dropout_rests_in_eval_mode():
     assert LeakyDropout(0.5).eval()(torch.ones(1, 2, 3, 4)).eq(1).all()
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_the_fast_linear_layer_equals_the_plain_one(bias):
+    torch.manual_seed(0)
+    layer, tokens, upstream = (
+        Linear(7, 5, bias),
+        torch.randn(2, 7, 3).mT.requires_grad_(),
+        torch.randn(2, 3, 5),
+    )
+    results = layer(tokens), torch.nn.functional.linear(tokens, layer.weight, layer.bias)
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y, [tokens, *layer.parameters()], upstream) for y in results)
+    )

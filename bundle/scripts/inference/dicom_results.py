@@ -34,8 +34,9 @@ class DicomResults:
         with warnings.catch_warnings(action="ignore"):  # They are about the source's own values.
             try:
                 documents = self._seg.build(), self._report.build()
-            except (ValueError, TypeError, AttributeError, OverflowError) as error:
+            except (ValueError, TypeError, AttributeError, LookupError, OverflowError) as error:
                 raise UserError(root_cause(error)) from error
             for path, document in zip(paths, documents, strict=True):
+                self._source.restore_class(document)
                 with atomic_write(path) as stream:
                     pydicom.dcmwrite(stream, document, enforce_file_format=True)

@@ -71,9 +71,6 @@ class SegBuilder:
             _dimension(organization, "SegmentIdentificationSequence", "ReferencedSegmentNumber"),
             _dimension(organization, "FrameContentSequence", "TemporalPositionIndex"),
         ]
-        for element in seg.iterall():
-            if element.keyword == "ReferencedSOPClassUID":
-                element.value = self._source.image.SOPClassUID
         return seg
 
     def _segment(self, number: int) -> highdicom.seg.SegmentDescription:

@@ -49,8 +49,17 @@ class Source:
             old_separator = "." if keyword.endswith("Date") else ":" if keyword.endswith("Time") else ""
             setattr(image, keyword, text.replace(old_separator, ""))
         image.Modality = header.get("Modality") or "US"
+        image.SOPClassUID = (
+            uid.UltrasoundMultiFrameImageStorage if self.scan.count > 1 else uid.UltrasoundImageStorage
+        )
         image.Rows, image.Columns = self.scan.shape
         return image
+
+    def restore_class(self, result: Dataset) -> None:
+        """Have a result cite the image's own SOP class, which may be a retired one that highdicom refuses."""
+        for element in result.iterall():
+            if element.keyword == "ReferencedSOPClassUID":
+                element.value = self.scan.header.SOPClassUID
 
     def uid(self, *purpose: object) -> str:
         """Return a UID that the same image, model and purpose always give."""

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from .linear import Linear
+
 _WINDOW = 7
 _WRAP_PENALTY = -100.0
 
@@ -23,8 +25,8 @@ class Block(nn.Module):
         self.heads, self.window, self.penalty = heads, _WINDOW, _WRAP_PENALTY
         self.shift, self.drop_rate = _WINDOW // 2 if shifted else 0, drop_rate
         self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.qkv, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.expand, self.reduce = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.qkv, self.merge = Linear(width, 3 * width), Linear(width, width)
+        self.expand, self.reduce = Linear(width, 4 * width), Linear(4 * width, width)
         self.biases = nn.Parameter(
             nn.init.trunc_normal_(torch.empty((2 * _WINDOW - 1) ** 2, heads), std=0.02)
         )
@@ -79,7 +81,7 @@ class Merging(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.reduction = nn.LayerNorm(4 * width), nn.Linear(4 * width, 2 * width, bias=False)
+        self.norm, self.reduction = nn.LayerNorm(4 * width), Linear(4 * width, 2 * width, bias=False)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         cells = tokens.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).permute(0, 1, 3, 4, 2, 5)
@@ -92,7 +94,7 @@ class Expanding(nn.Module):
     def __init__(self, width: int, outputs: int, factor: int) -> None:
         super().__init__()
         self.factor = factor
-        self.spread, self.norm = nn.Linear(width, factor**2 * outputs, bias=False), nn.LayerNorm(outputs)
+        self.spread, self.norm = Linear(width, factor**2 * outputs, bias=False), nn.LayerNorm(outputs)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         return self.laid_out(self.cells(tokens))

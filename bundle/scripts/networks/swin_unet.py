@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from .linear import Linear
 from .swin import Block, Expanding, Merging
 
 _PATCH_PX = 4
@@ -82,7 +83,7 @@ class _EncoderStage(nn.Module):
 class _DecoderStage(nn.Module):
     def __init__(self, width: int, heads: int, rates: Sequence[float]) -> None:
         super().__init__()
-        self.enlarge, self.join = Expanding(2 * width, width, 2), nn.Linear(2 * width, width)
+        self.enlarge, self.join = Expanding(2 * width, width, 2), Linear(2 * width, width)
         self.blocks = _pair(width, heads, rates)
 
     def forward(self, tokens: torch.Tensor, skip: torch.Tensor) -> torch.Tensor:

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from .linear import Linear
+
 PATCH_PX = 14
 _PRETRAINED_GRID = 37
 
@@ -45,8 +47,8 @@ class _Block(nn.Module):
         super().__init__()
         self.heads = heads
         self.norm1, self.norm2 = nn.LayerNorm(width, eps=1e-6), nn.LayerNorm(width, eps=1e-6)
-        self.qkv, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.expand, self.reduce = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.qkv, self.merge = Linear(width, 3 * width), Linear(width, width)
+        self.expand, self.reduce = Linear(width, 4 * width), Linear(4 * width, width)
         self.scale1, self.scale2 = nn.Parameter(torch.ones(width)), nn.Parameter(torch.ones(width))
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:

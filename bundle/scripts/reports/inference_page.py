@@ -11,7 +11,7 @@ from ..formats.kinds import open_scan
 from ..formats.masks import read_mask
 from ..formats.scan import spread
 from ..inference.ledger import Result
-from ..inference.review import FLAGS
+from ..inference.review import FLAGS, Reviewer
 from .overlays import overlay_uri
 from .pages import Picture, frame_name, write_page
 
@@ -19,7 +19,12 @@ _PICTURES = 36
 
 
 def write_inference_page(
-    output_dir: Path, *, folder: Folder, facts: Mapping[str, object], results: Sequence[Result]
+    output_dir: Path,
+    *,
+    folder: Folder,
+    facts: Mapping[str, object],
+    results: Sequence[Result],
+    reviewer: Reviewer,
 ) -> None:
     """Write the flagged files, the least sure first; those that failed; and an even sample of the rest."""
     # Of a cine, the frame that speaks for it is a flagged one if there is any, and the largest such.
@@ -28,6 +33,9 @@ def write_inference_page(
     flagged = sorted((result for result in files if result.review), key=lambda r: r.confidence or 0)
     others = [result for result in files if not result.review]
     reasons = Counter(flag for _, flag in {(r.input, flag) for r in done for flag in r.review.split()})
+    tallies: dict[str, object] = {flag: reasons[flag] for flag in FLAGS}
+    if not reviewer.mean:
+        tallies["unfamiliar"] = "not judged: the model stores nothing to compare with"
     write_page(
         output_dir,
         "inference.html",
@@ -35,7 +43,7 @@ def write_inference_page(
         facts=facts,
         counts=Counter({result.input: result.status for result in results}.values()),
         failed={result.input: result.message for result in results if result.status == "failed"},
-        reasons=[(flag, meaning, reasons[flag]) for flag, meaning in FLAGS.items()],
+        reasons=[(flag, meaning, tallies[flag]) for flag, meaning in FLAGS.items()],
         flagged=len(flagged),
         flagged_pictures=list(_pictures(flagged[:_PICTURES], folder.root, output_dir)),
         pictures=list(

@@ -56,7 +56,11 @@ def run(request: Request) -> Path:
         write_table(output_dir / "results.csv", _COLUMNS, map(vars, tally.results))
         write_table(output_dir / "lesions.csv", _LESION_COLUMNS, _lesion_rows(tally.results))
         write_inference_page(
-            output_dir, folder=folder, facts={"Model": describe(found)}, results=tally.results
+            output_dir,
+            folder=folder,
+            facts={"Model": describe(found)},
+            results=tally.results,
+            reviewer=writer.reviewer,
         )
     kind = "synthetic phantoms" if folder.synthetic else "images"
     earlier = f"; {tally.unchanged} were done already" if tally.unchanged else ""
