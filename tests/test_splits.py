@@ -75,13 +75,14 @@ def test_copies_and_screenshots_are_one_group():
     assert groups() == [["a.dcm", "shot.jpg"], ["b.png", "copy.png"], ["c.png"]]
 
 
-def test_frames_a_moment_apart_are_one_group_but_a_shared_fan_is_not():
+def test_frames_a_moment_apart_are_one_group_unless_many_files_share_their_layout():
     rows, columns = np.indices((48, 64))
     fan, fading = abs(columns - 32) < 0.6 * rows + 8, np.linspace(1.4, 0.1, 48)[:, None]
-    frames = [texture(0), 0.4 * texture(0) + 0.6 * texture(1), *map(texture, range(2, 8))]
-    for index, frame in enumerate(frames):
-        save(f"scans/{index}.png", ((96 + frame / 4) * fan * fading).astype(np.uint8))
-    assert groups() == [["0.png", "1.png"], *([f"{index}.png"] for index in range(2, 8))]
+    frames = [texture(0), 0.3 * texture(0) + 0.7 * texture(1), *map(texture, range(2, 30))]
+    for count, expected in ((2, 1), (30, 30)):
+        for index, frame in enumerate(frames[:count]):
+            save(f"scans/{index}.png", ((96 + frame / 4) * fan * fading).astype(np.uint8))
+        assert len(groups()) == expected
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,11 @@ from ..formats.scan_area import find_scan_area
 
 _SIDE_PX = 32
 _RIM_SHARE = 1 / 12
-_BLUR_PX = 3
+_BLUR_PX, _EDGE_PX = 3, 5
 _BLACK, _FLAT = 1 / 255, 1e-4
 _SAME_PATTERN = 0.55
 _SAME_LAYOUT, _RELATED_PATTERN = 0.95, 0.2
+_RARE = 8
 _BLOCK = 2048
 
 
@@ -26,31 +27,35 @@ def look_of(frame: np.ndarray) -> np.ndarray:
     scan = frame[find_scan_area(frame)]
     box = np.array([_RIM_SHARE, _RIM_SHARE, 1 - _RIM_SHARE, 1 - _RIM_SHARE]) * (scan.shape[::-1] * 2)
     small, layout = _shrunk(scan, tuple(box)), _shrunk(frame, None)
-    lit = ndimage.minimum_filter(small > _BLACK, 3).astype(np.float32)
-    around = ndimage.gaussian_filter(small * lit, _BLUR_PX) / (ndimage.gaussian_filter(lit, _BLUR_PX) + 1e-9)
-    pattern = (small - around) * lit
-    pattern -= lit * pattern.sum(1, keepdims=True) / np.maximum(lit.sum(1, keepdims=True), 1)
+    beside_black = ndimage.maximum_filter(small <= _BLACK, _EDGE_PX)
+    lit = (~beside_black).astype(np.float32)
+    level = lit * (small - (lit * small).sum(1, keepdims=True) / np.maximum(lit.sum(1, keepdims=True), 1))
+    around = ndimage.gaussian_filter(level, _BLUR_PX) / (ndimage.gaussian_filter(lit, _BLUR_PX) + 1e-9)
+    pattern = lit * (level - around)
     return np.stack([_unit(pattern), _unit(layout - layout.mean())])
 
 
 def alike_pairs(looks: Sequence[np.ndarray]) -> Iterator[tuple[int, int]]:
     """Yield the indices of each two files that have a frame alike, given the looks of each file.
 
-    Frames are alike if their patterns correlate well, or if they correlate at all under one layout, as
-    two frames a moment apart do.
+    Frames are alike if their patterns correlate well. So are two frames a moment apart, whose patterns
+    correlate a little under one layout; but a layout that many files share, as a fan's, proves nothing.
     """
     owners = np.repeat(np.arange(len(looks)), [len(own) for own in looks])
     stacked = np.concatenate(looks)
     for start in range(0, len(stacked), _BLOCK):
-        block = stacked[start : start + _BLOCK].astype(np.float32)
-        for other in range(start, len(stacked), _BLOCK):
+        block, own = stacked[start : start + _BLOCK].astype(np.float32), owners[start : start + _BLOCK]
+        same, related, sharing = [], [], np.zeros(len(block), dtype=int)
+        for other in range(0, len(stacked), _BLOCK):
             others = stacked[other : other + _BLOCK].astype(np.float32)
             pattern, layout = (block[:, part] @ others[:, part].T for part in range(2))
-            rows, columns = np.nonzero(
-                pattern > np.where(layout > _SAME_LAYOUT, _RELATED_PATTERN, _SAME_PATTERN)
-            )
-            pairs = np.stack([owners[start + rows], owners[other + columns]], axis=1)
-            yield from map(tuple, np.unique(pairs[pairs[:, 0] < pairs[:, 1]], axis=0).tolist())
+            laid_alike = (layout > _SAME_LAYOUT) & (own[:, None] != owners[other : other + _BLOCK])
+            sharing += laid_alike.sum(1)
+            laid_alike[sharing > _RARE] = False
+            same.append(np.argwhere(pattern > _SAME_PATTERN) + np.array([0, other]))
+            related.append(np.argwhere(laid_alike & (pattern > _RELATED_PATTERN)) + np.array([0, other]))
+        pairs = np.concatenate([*same, *(found[sharing[found[:, 0]] <= _RARE] for found in related)])
+        yield from map(tuple, np.unique(owners[pairs + np.array([start, 0])], axis=0).tolist())
 
 
 def _shrunk(pixels: np.ndarray, box: tuple[float, float, float, float] | None) -> np.ndarray:
