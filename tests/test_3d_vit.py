@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from scipy import ndimage
 from transformers import SwinConfig, SwinForImageClassification
 
 from sonoswitch import api
@@ -18,6 +19,7 @@ from sonoswitch.scripts.networks.published_names import from_swin
 from sonoswitch.scripts.networks.swin import Block, Expanding
 from sonoswitch.scripts.ops.consistency import spread_gate
 from sonoswitch.scripts.ops.contrast import dense_info_nce
+from sonoswitch.scripts.transforms.ct_operations import STRONG_OPERATIONS
 from sonoswitch.scripts.workflows import fitting, recipes
 from sonoswitch.scripts.workflows.candidates import load_initial_weights
 from sonoswitch.scripts.workflows.options import WORKFLOWS
@@ -121,8 +123,12 @@ def by_image(query, key):
 
 @pytest.mark.parametrize("reading", ["code", "paper"])
 def test_the_loss_equals_its_formula(scans, reading):
-    options = TINY | offline("3d-vit") | {"dataset_dir": scans, "method#threshold": 0.6}
-    options |= {"method#ignore_unsure": False} if reading == "code" else {}
+    options = (
+        TINY
+        | offline("3d-vit")
+        | {"dataset_dir": scans, "method#threshold": (limit := 0.7 if reading == "code" else 0.6)}
+    )
+    options |= {"num_classes": 3} if reading == "code" else {}  # Two would leave the unsure pixels out.
     files = [Path("3d-vit-paper")] if reading == "paper" else []
     trainer = fitting.build_trainer(recipes.training_config(Request(WORKFLOWS["training"], files, options)))
     trainer.set_steps(4)
@@ -136,7 +142,7 @@ def test_the_loss_equals_its_formula(scans, reading):
             for name in ("image", "unlabeled", "unlabeled_strong")
         )
         spreads = [(p - p.amin(1, True)) / p.amax(1, True) for p in (logits.softmax(1) for logits in u)]
-        votes = sum(torch.where(spread > 0.6, spread, 0) for spread in spreads)
+        votes = sum(torch.where(spread > limit, spread, 0) for spread in spreads)
         guess, passed, (h, average) = votes.argmax(1), votes.any(1), (m.projectors, m.average_projectors)
         assert 0 < passed.float().mean() < 1
         loss = sum(2 * s(logits, batch["label"]) for logits in x)
@@ -186,6 +192,21 @@ def test_a_weak_operation_moves_the_outline_with_its_image_and_invents_no_class(
     assert np.array_equal(label, mask) == (
         name == "identity" or (name.startswith("translate") and not relative)
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["autocontrast", "smooth", "blur", "brightness", "contrast", "sharpness", "colour"]
+)
+def test_a_strong_operation_is_the_blend_that_it_should_be(name):
+    x, level = picture() // 2 + 10.0, 0.8
+    smooth = ndimage.convolve(x, np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / 13)
+    ring = ndimage.convolve(x, np.pad(np.zeros((3, 3)), 1, constant_values=1) / 16)
+    towards = {"autocontrast": 255 * (x - x.min()) / np.ptp(x), "smooth": smooth, "blur": ring}
+    away = {"brightness": 0, "contrast": x.mean(), "sharpness": smooth, "colour": x}
+    share = level if name in towards else 1 - (0.1 + 1.9 * level)
+    expected = ((1 - share) * x + share * (towards | away)[name]).clip(0, 255)
+    found = np.asarray(STRONG_OPERATIONS[name](Image.fromarray(x.astype(np.uint8)), [level], None))
+    np.testing.assert_allclose(found[2:-2, 2:-2], expected[2:-2, 2:-2], atol=2)
 
 
 def test_one_policy_serves_a_whole_pass_and_is_then_rated(scans):

@@ -78,6 +78,8 @@ def test_folds_score_every_outlined_case(scans):
     [
         ({"recipes": "bcp,bpc"}, "no recipe 'bpc'"),
         ({"recipes": "bcp:resnet"}, "no network 'resnet'"),
+        ({"recipes": "bcp,cct:swin-unet"}, "leave out --network"),
+        ({"shared": {"init_model": "earlier"}}, "cannot set init_model"),
         ({"holdout": 0}, "Give --folds"),
         ({"external_dir": "itself"}, "in --dataset_dir too"),
     ],
@@ -85,7 +87,7 @@ def test_folds_score_every_outlined_case(scans):
 def test_a_mistake_stops_before_any_training(scans, options, message):
     Path("itself").symlink_to(scans)
     with pytest.raises(api.UserError, match=message):
-        api.run("compare", dataset_dir=scans, **SMALL | options)
+        api.run("compare", dataset_dir=scans, **SMALL | {"recipes": "bcp"} | options)
     assert not list(Path().glob("runs/*/runs"))
 
 

@@ -18,6 +18,7 @@ from tests import dicoms
 from tests.helpers import PHANTOM, checked, command, lesion, program, read_png, read_rows
 
 PATIENT = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Müller^Zoë", "PatientID": "7"}
+PATIENT |= {"PatientSex": "U", "PatientBirthDate": "00000000"}  # Not allowed, but often written.
 
 
 def errors(path):
@@ -64,7 +65,7 @@ def test_several_classes_on_frames_that_do_not_fill_whole_bytes():
     masks = np.stack([np.roll(lesion((15, 21)), n, 1) * (1 + n % 2) for n in range(11)]).astype(np.uint8)
     masks[3, 0, 0] = 1
     dataset = dicoms.ultrasound(masks)
-    source = Source(scan=open_scan(dicoms.write("cine", dataset)), fingerprint="a", model_key="b")
+    source = Source(scan=open_scan(dicoms.write("cine", dataset)), model_key="b")
     results = DicomResults(source, ["background", "cyst", "mass"])
     for frame, mask in enumerate(masks):
         results.add(frame, mask, find_lesions(mask), ["unsure"])
@@ -82,6 +83,7 @@ def test_uids_follow_from_the_image_and_the_model_alone(infer, train):
     for name in "ab":
         dicoms.write(f"in/{name}", dicoms.ultrasound(PHANTOM))
     first = uids("first")
+    Path("in/a").write_bytes(b"forwarded" + Path("in/a").read_bytes()[9:])
     assert first == uids("again")
     assert len({*first, *uids("other", model=train(max_iters=1))}) == 16
 

@@ -6,9 +6,9 @@ import torch
 from skimage import draw
 
 from sonoswitch.scripts.inference.measurements import find_lesions
-from sonoswitch.scripts.inference.prediction import Prediction, confidence_of
+from sonoswitch.scripts.inference.prediction import Prediction, confidence_of, touches_edge
 from sonoswitch.scripts.inference.review import Reviewer
-from tests.helpers import PHANTOM, lesion, picture, read_rows, save
+from tests.helpers import PHANTOM, lesion, picture, read_rows, save, texture
 
 
 def test_a_box_with_unequal_spacing():
@@ -87,11 +87,12 @@ def test_a_model_of_few_images_stores_nothing_of_them():
     assert Reviewer.fit(np.random.default_rng(0).normal(size=(19, 8)), [0.5] * 19) == Reviewer()
 
 
-def test_the_edge_is_that_of_the_scan_area():
-    def flags(**options):
-        return Reviewer().flags(Prediction(mask=lesion(), confidence=0.95, features=np.zeros(0), **options))
-
-    assert (flags(), flags(scan_area=np.s_[0:24, 5:40])) == ([], ["edge"])
+@pytest.mark.parametrize(("column", "expected"), [(100, False), (60, True)])
+def test_the_edge_is_that_of_the_fan(column, expected):
+    rows, columns = np.indices((160, 200))
+    fan, dark = abs(columns - 100) < 0.6 * rows, np.hypot(rows - 80, columns - column) < 15
+    logits = torch.from_numpy(np.stack([~(fan & dark), fan & dark])).float()
+    assert touches_edge(torch.from_numpy(texture(0, fan.shape) * (fan & ~dark))[None], logits) == expected
 
 
 def test_flags_reach_the_results_and_lesions_their_table(infer):

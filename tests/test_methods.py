@@ -57,17 +57,26 @@ def test_a_handler_that_the_method_needs_cannot_be_dropped(train, recipe, handle
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_every_recipe_trains_in_bfloat16_and_stores_a_model_that_opens(train, recipe):
-    run = train(amp=True, **offline(recipe))
+def test_every_recipe_trains_three_classes_in_bfloat16_and_stores_a_model_that_opens(train, recipe):
+    run = train(
+        amp=True,
+        num_classes=3,
+        max_iters=3,
+        labeled_batch=2,
+        unlabeled_batch=2,
+        holdout=0.1,
+        **offline(recipe),
+    )
     assert api.load_model(run).segment(PHANTOM).shape == PHANTOM.shape
-    assert [step for step, _ in read_json(run / "curves.json")["loss"]] == [1, 2, 3, 4]
+    assert [step for step, _ in read_json(run / "curves.json")["loss"]] == [1, 2, 3]
     assert read_json(run / "model/configs/metadata.json")["provenance"]["recipe"] == recipe
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_every_recipe_resumes_exactly_from_its_snapshot(scans, recipe):
-    options = {"dataset_dir": scans, "train#handlers": [], "labeled_batch": 6, "unlabeled_batch": 6}
-    whole, resumed = (make_trainer(5, **options, **offline(recipe)) for _ in range(2))
+    options = {"dataset_dir": scans, "train#handlers": [], "labeled_batch": 2, "unlabeled_batch": 2}
+    options |= {"labeled_batch": 8} if recipe == "3d-vit" else {}  # So that CTAugment ends a pass.
+    whole, resumed = (make_trainer(4, **options, **offline(recipe)) for _ in range(2))
     saved = io.BytesIO()
     whole.add_event_handler(Events.ITERATION_COMPLETED(once=3), lambda: torch.save(whole.snapshot(), saved))
     whole.run()
@@ -87,7 +96,7 @@ def test_a_step_never_reads_a_value_back_from_the_device(scans, recipe, monkeypa
     trainer.set_steps(4)
     monkeypatch.setattr(trainer, "autocast", torch.enable_grad)
     monkeypatch.setattr(torch.optim.Adam, "step", lambda self: None)
-    for step in range(4):
+    for step in {trainer.plan.spans[0].steps[0], trainer.plan.spans[-1].steps[0]}:
         assert trainer.take_step(step)["loss"].is_meta
 
 

@@ -44,6 +44,13 @@ def test_scores_equal_monais(seed):
     assert mean_dice(*masks) == pytest.approx(expected["dice"].mean().item()) == score.means["dice"]
 
 
+def test_a_missed_frame_of_a_cine_costs_the_diagonal_and_a_missed_slice_one_step():
+    truth = np.stack([lesion((30, 40))] * 2)
+    found = truth * np.uint8([1, 0])[:, None, None]
+    assert score_mask(found, truth).means["hd95"] == 25
+    assert score_mask(found, truth, slices=[4, 5]).means["hd95"] == 1
+
+
 def test_subgroups_and_the_agreement_on_size():
     def square(side):
         return np.pad(np.ones((side, side), dtype=np.uint8), (0, 20 - side))

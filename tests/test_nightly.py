@@ -89,8 +89,9 @@ def test_a_later_run_does_only_what_is_new_changed_or_missing(infer, frames_done
     save("in/new.png", picture(8))
     Path("out/masks/2.png_mask.png").unlink()
     assert count() == (5, 3)
-    assert count(redo=True) == (5, 5)
-    assert count(model=train(max_iters=1)) == (5, 5)
+    Path("in/3.png").rename("archived.png")
+    assert count(redo=True) == (5, 4)
+    assert count(model=train(max_iters=1)) == (5, 4)
 
 
 def test_a_bad_file_fails_the_command_once_and_stops_no_other(infer):
@@ -109,20 +110,22 @@ def test_odd_files_fail_alone(infer):
     save("in/good.png", picture())
     save(f"in/{'n' * 245}.png", picture())
     save("in/lab.tif", Image.new("LAB", (9, 9)))
+    nibabel.save(nibabel.Nifti1Image(np.ones((9, 9, 2), dtype=np.complex64), np.eye(4)), "in/iq.nii")
     Path("in/link.png").symlink_to("nowhere")
     with pytest.raises(api.UserError, match="These files failed"):
         infer()
-    assert [row["status"] for row in read_rows("out/results.csv")] == ["ok", "failed", "failed", "failed"]
+    assert [row["status"] for row in read_rows("out/results.csv")] == ["ok"] + ["failed"] * 4
 
 
 def test_an_edited_mask_is_kept_whatever_happens(infer):
     save("in/a.png", picture())
-    mask = save(Path("out", infer()[0]["mask"]), lesion())
+    mask = save(Path("out", infer()[0]["mask"]), np.dstack([255 * lesion()] * 3))
     assert "edited" in infer(redo=True)[0]["message"]
+    assert [row["area_px"] for row in read_rows("out/lesions.csv")] == [str(lesion().sum())]
     save("in/a.png", picture(1))
     Path("out/.ledger.jsonl").unlink()
     assert "edited" in infer()[0]["message"]
-    np.testing.assert_array_equal(read_png(mask), lesion())
+    np.testing.assert_array_equal(read_png(mask)[..., 0], 255 * lesion())
 
 
 def test_a_file_that_is_still_growing_waits_for_the_next_run(infer):

@@ -147,7 +147,7 @@ def test_a_run_record_of_format_1_still_opens(train):
     path = train() / "run.json"
     record = read_json(path)
     old = [
-        {"masks": [file for file, _ in case["masks"]]}
+        {"masks": [file for file, *_ in case["masks"]]}
         | {name: case[name] for name in ("name", "side", "fingerprint", "masks_fingerprint")}
         for case in record["cases"]
     ]

@@ -3,15 +3,21 @@
 import math
 from itertools import permutations
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from ignite.engine import Events
+from monai.engines import IterationEvents
 from torch import nn
 
+from sonoswitch.scripts.engine.events import StepEvents
+from sonoswitch.scripts.handlers.validation import BestWeightsHandler
 from sonoswitch.scripts.ops import perturbations
 from sonoswitch.scripts.ops.consistency import peer_loss, pixel_entropy, sharpened
 from sonoswitch.scripts.ops.exchange import displace_patches, swap_low_frequencies
 from sonoswitch.scripts.ops.losses import UNKNOWN, dice_loss
+from sonoswitch.scripts.transforms.boxes import NoiseBox, draw_boxes
 from tests.formulas import RAMP, SOFT_DICE, W, assert_total, dice, s
 from tests.helpers import make_trainer, offline
 
@@ -270,7 +276,9 @@ def test_ss_net(halfway):
     assert change.flatten(1).norm(dim=1).tolist() == pytest.approx([6] * 8, rel=1e-4)
     assert all(parameter.grad is None for parameter in m.parameters())
     m.banks.zero_()
-    assert m.separation(torch.rand(4, 32, 48, 16), y) == 0
+    nothing = m.separation(torch.rand(4, 32, 48, 16), y)
+    slopes = torch.autograd.grad(nothing, [*m.scorers.parameters(), *m.projector.parameters()])
+    assert not any(value.any() for value in (nothing, *slopes))
     before = m.network.encoder[0].norm1.num_batches_tracked.item()
     list(m.train().losses(batch))
     assert m.network.encoder[0].norm1.num_batches_tracked == before + 1
@@ -297,6 +305,33 @@ def test_bcp(halfway):
         return s_within(logits, y[:2], base) + s_within(logits, y[2:], ~base)
 
     assert_total(m, {"image": x, "label": y, "base": base}, pretraining)
+
+
+def test_both_students_and_the_teacher_start_from_the_best_pretrained_weights(scans, monkeypatch):
+    trainer = make_trainer(8, dataset_dir=scans, recipe="abd", output_dir="run")
+    method, scores, first, at_start = trainer.method, iter([0.9] + [0.1] * 20), [], []
+    monkeypatch.setattr(BestWeightsHandler, "_score", lambda *_: next(scores))
+    trainer.add_event_handler(
+        IterationEvents.MODEL_COMPLETED, lambda: first.append(method.network.head.bias.tolist())
+    )
+    networks = (method.network, method.peer, method.teacher)
+    trainer.add_event_handler(
+        StepEvents.STAGE_STARTED, lambda: at_start.append([n.head.bias.tolist() for n in networks])
+    )
+    trainer.add_event_handler(Events.ITERATION_COMPLETED(once=3), trainer.terminate)
+    trainer.run()
+    assert at_start[1] == [first[0]] * 3 != [first[1]] * 3
+
+
+def test_random_boxes_keep_their_limits_and_noise_blanks_the_label():
+    rng = np.random.default_rng(0)
+    boxes = draw_boxes(200, (100, 100), rng)
+    areas, ratios = boxes.mean((1, 2)), boxes.any(2).sum(1) / boxes.any(1).sum(1)
+    assert 0.017 < areas.min() < 0.3 < areas.max() <= 0.4
+    assert 0.27 < ratios.min() < 1 < ratios.max() < 3.7
+    views = NoiseBox()({"image": torch.full((3, 1, 24, 40), 0.5), "label": torch.full((3, 24, 40), 2)}, rng)
+    assert torch.equal(views["image"][:, 0] == 0.5, views["label"] == 2)
+    assert views["image"].unique().tolist() == [0, 0.5, 1]
 
 
 def test_bcps_box_at_256_px(scans):

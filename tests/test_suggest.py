@@ -58,15 +58,22 @@ def test_a_draft_counts_only_once_corrected_or_accepted_and_is_then_never_overwr
     assert (
         after[rows[1]["input"]][0] == api.load_model(trained).segment(folder / rows[1]["input"])
     ).mean() > 0.99
-    for row in rows:
-        (folder / Path(row["draft"]).name).unlink()
+    shutil.rmtree(folder / "labels")
     api.run("suggest", dataset_dir=folder, model=trained, count=1)
-    assert (corrected.read_bytes(), set((output / "drafts").iterdir())) == (work, {corrected, accepted})
+    assert (corrected.read_bytes(), set((output / "drafts/labels").iterdir())) == (
+        work,
+        {corrected, accepted},
+    )
 
 
-def test_a_draft_of_a_cine_outlines_its_own_frame(trained):
+def test_drafts_of_a_cine_and_of_a_numbered_still_outline_their_own_frames(trained):
     dicoms.write("scans/p/IM_1", dicoms.ultrasound(np.stack([0 * PHANTOM, PHANTOM])))
+    dicoms.write("scans/p/007", dicoms.ultrasound(PHANTOM[::-1]))
     output = api.run("suggest", dataset_dir="scans", model=trained)
-    edit(output / "drafts/p/IM_1/frame00001.json", lambda draft: draft["flags"].update(reviewed=True))
-    ((frame, mask),) = outlines(labels_dir=output / "drafts")["p/IM_1"].items()
-    assert (frame, mask.any()) == (1, True)
+    for name in ("IM_1/frame00001", "007"):
+        edit(output / f"drafts/labels/p/{name}.json", lambda draft: draft["flags"].update(reviewed=True))
+    shutil.copytree(output / "drafts", "scans", dirs_exist_ok=True)
+    found = {
+        name: {frame: mask.any() for frame, mask in own.items()} for name, own in outlines(holdout=0).items()
+    }
+    assert found == {"p/007": {0: True}, "p/IM_1": {1: True}}

@@ -26,11 +26,11 @@ def test_evaluation_scores_the_masks_that_inference_writes(trained, new_scans):
     assert len(expected) == 5
 
 
-def test_trained_cases_never_make_the_headline_even_renamed(train, scans):
+def test_trained_cases_never_make_the_headline_even_exported_again(train, scans):
     run = train(labeled_ratio=0.25)
     Path("renamed").mkdir()
     for path in scans.iterdir():
-        shutil.copy(path, f"renamed/x{path.name}")
+        save(f"renamed/x{path.stem}.bmp", read_png(path))
     counts = {}
     for split in ("all", "train", "hidden", "test"):
         metrics = read_json(

@@ -1,4 +1,4 @@
-# 3D-ViT as its paper reads, where that differs from its authors' code. Each line may be taken alone.
+# 3D-ViT as its paper reads, where that differs from its authors' code.
 recipe: 3d-vit
 method#contrast:
   _target_: sonoswitch.scripts.ops.contrast.image_info_nce

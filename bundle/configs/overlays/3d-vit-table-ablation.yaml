@@ -1,6 +1,6 @@
 # For `compare`: the layout of the 3D-ViT paper's ablation, on ACDC.
 recipes: variants
-labeled_ratios: [0.2]
+labeled_ratios: [0.2]  # 14 of its 70 training patients
 shared: {recipe: 3d-vit}
 empty_frames: background
 variants:

@@ -16,7 +16,7 @@ recipes:
   - cross-teaching
   - fixmatch
   - 3d-vit
-labeled_ratios: [0.05, 0.1, 0.2, 0.3, 0.5]
+labeled_ratios: [0.015, 0.043, 0.1, 0.2, 0.3, 0.5]  # 1, 3, 7, 14, 21 and 35 of its 70 training patients
 empty_frames: background
 variants:  # The outlines alone, under the common settings
   unet: &labels-only

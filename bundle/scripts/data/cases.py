@@ -25,6 +25,7 @@ class Case:
         masks: The outlines that the run may open; none for an unlabelled image.
         side: `train`, `val` or `test`.
         fingerprint: A digest of the image file.
+        pixels_fingerprint: A digest of its frames, which a lossless export keeps.
         masks_fingerprint: A digest of the outline files.
         group: Names the images that must share its side.
         identities: What names its patient, if anything does.
@@ -34,9 +35,15 @@ class Case:
     masks: tuple[OutlineRef, ...]
     side: str = "train"
     fingerprint: str
+    pixels_fingerprint: str = field(default="", compare=False)
     masks_fingerprint: str = ""
     group: str
     identities: tuple[str, ...] = ()
+
+    @property
+    def digests(self) -> list[str]:
+        """What tells the image again under any name."""
+        return [self.fingerprint, *filter(None, [self.pixels_fingerprint])]
 
     @property
     def role(self) -> str:
@@ -61,9 +68,7 @@ class OutlineRules:
     def regions(self, root: Path, case: Case, scan: Scan) -> list[Region]:
         """Read all of a case's outline files, or raise `FileError`."""
         return [
-            region
-            for file, entry in case.masks
-            for region in read_regions(root / file, entry, scan, contours=self.contours)
+            region for item in case.masks for region in read_regions(root, item, scan, contours=self.contours)
         ]
 
     def read(self, root: Path, case: Case, scan: Scan) -> dict[int, np.ndarray]:
@@ -82,7 +87,7 @@ class OutlineRules:
         An outline with nothing in it, and for no frame in particular, labels every frame.
         """
         blank = np.zeros(scan.shape, dtype=np.uint8)
-        drawn = {int(entry): blank for _, entry in case.masks if entry.isdecimal() and scan.count > 1}
+        drawn = {outline.frame: blank for outline in case.masks if outline.frame is not None}
         for frame, label, mask in regions:
             drawn[frame] = np.maximum(drawn.get(frame, blank), mask * np.uint8(numbers[label] or 0))
         is_whole = bool(case.masks) and (self.empty_frames == "background" or not drawn)

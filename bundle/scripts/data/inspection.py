@@ -74,6 +74,7 @@ class Inspection:
                 masks=folder.images[name],
                 side=sides[name] or "train",
                 fingerprint=facts.fingerprint,
+                pixels_fingerprint=facts.pixels_fingerprint,
                 group=groups[name],
                 identities=identities[name],
             )
@@ -140,7 +141,7 @@ class Inspection:
         }
 
     def _outline_name(self, case: Case, file: Path) -> str:
-        return next((name for name, _ in case.masks if Path(name).name == file.name), file.name)
+        return next((own.file for own in case.masks if Path(own.file).name == file.name), file.name)
 
 
 def _centroid(mask: np.ndarray) -> tuple[float, float] | None:

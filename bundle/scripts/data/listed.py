@@ -76,6 +76,7 @@ def apply_manifest(folder: Folder, path: Path | None, names: Iterable[PurePosixP
 def _replace_outlines(folder: Folder, masks: Mapping[str, list[str]]) -> None:
     for image, files in masks.items():
         by_name = {outline.file: outline for outline in folder.images[image]}
+        folder.skipped |= dict.fromkeys(by_name, f"the manifest does not give it as the mask of {image}")
         folder.images[image] = tuple(by_name.get(file, OutlineRef(file)) for file in dict.fromkeys(files))
     named = {file for files in masks.values() for file in files}
     folder.problems = [problem for problem in folder.problems if problem.name not in named]

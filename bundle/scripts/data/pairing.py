@@ -34,6 +34,7 @@ class Pairing:
     def __init__(self, folder: Folder, naming: Naming, *, keep_empty: bool) -> None:
         self._folder, self._naming, self._keep_empty = folder, naming, keep_empty
         self._by_key, self._by_tail, self._by_place = (defaultdict[Key, list[str]](list) for _ in range(3))
+        self._strays = defaultdict[str, list[str]](list)
         for image in folder.images:
             self._by_place[place(PurePosixPath(image))].append(image)
             for key in naming.image_keys(PurePosixPath(image)):
@@ -49,19 +50,19 @@ class Pairing:
         except FileError as error:
             self._folder.problems.append(FileError(str(name), error.cause))
 
-    def _by_name(self, name: PurePosixPath) -> tuple[list[str], str]:
+    def _by_name(self, name: PurePosixPath) -> tuple[list[str], int | None]:
         """Return the images that a file is named after, and the frame if it names one."""
         key = self._naming.mask_key(name)
         index = self._by_tail if self._naming.is_in_labels_dir(name) else self._by_key
         owners, frame = self._by_key.get(key) or index.get(key, []), _FRAME.fullmatch(key[-1])
-        return (index.get(key[:-1], []), frame[1]) if frame and not owners else (owners, "")
+        return (index.get(key[:-1], []), int(frame[1])) if frame and not owners else (owners, None)
 
     def _add_mask(self, name: PurePosixPath) -> None:
-        owners, entry = self._by_name(name)
+        owners, frame = self._by_name(name)
         # 3D Slicer calls its file `Segmentation`, whatever the image's name.
         if not owners and fold(name.name) == f"segmentation{SLICER_SUFFIX}":
             owners = self._by_place.get(self._naming.mask_key(name)[:-1], [])
-        self._give(OutlineRef(str(name), entry), owners)
+        self._give(OutlineRef(str(name), frame=frame), owners)
 
     def _add_segmentation(self, name: PurePosixPath) -> None:
         if is_own_result(self._folder.root / name):
@@ -78,11 +79,11 @@ class Pairing:
         if not drawings:
             self._folder.skipped[str(name)] = "not an image, and not a labelme, COCO or CVAT file"
         for entry, drawing in drawings.items():
-            owners, frame = self._by_name(name) if drawing.is_own_file else ([], "")
+            owners, frame = self._by_name(name) if drawing.is_own_file else ([], None)
             if drawing.is_untouched_draft:
                 self._folder.skipped[str(name)] = "a draft that nobody has corrected or ticked as reviewed"
             elif len(owners) == 1:
-                self._give(OutlineRef(str(name), frame or entry), owners)
+                self._give(OutlineRef(str(name), entry, frame), owners)
             elif drawing.shapes or drawing.is_own_file or self._keep_empty:
                 self._give(OutlineRef(str(name), entry), self._named(entry, name))
 
@@ -97,7 +98,9 @@ class Pairing:
     def _give(self, outline: OutlineRef, owners: Sequence[str]) -> None:
         folder, subject = self._folder, f"its outline of {outline.entry}" if outline.entry else "it"
         if not owners:
-            folder.skipped[outline.file] = f"{subject} fits no image" if outline.entry else _ORPHAN
+            (strays := self._strays[outline.file]).append(outline.entry)
+            listed = f"{len(strays)} of its outlines fit no image, such as that of {strays[0]}"
+            folder.skipped[outline.file] = listed if outline.entry else _ORPHAN
         elif len(owners) > 1:
             remedy = "Name it like a.jpg_mask.png, or pair them in a manifest."
             folder.problems.append(

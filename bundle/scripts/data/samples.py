@@ -11,6 +11,7 @@ from monai.data import MetaTensor
 from ..errors import UserError, root_cause
 from ..formats.kinds import open_scan
 from ..formats.scan import Scan, Spacing
+from ..formats.volumes import VolumeScan
 from .cases import Case, Split
 
 Prepared = dict[str, Any]
@@ -32,6 +33,7 @@ class Outlined:
     case: Case
     frames: list[int]
     truth: np.ndarray
+    is_volume: bool
     scanner: str
     spacing_mm: Spacing | None
 
@@ -48,7 +50,14 @@ def read_truth(split: Split, case: Case, scan: Scan) -> Outlined:
     outline = split.rules.read(split.root, case, scan)
     truth = np.stack(list(outline.values()))
     spacing_mm = scan.spacing_mm(truth.max(0))
-    return Outlined(case=case, frames=list(outline), truth=truth, scanner=scan.scanner, spacing_mm=spacing_mm)
+    return Outlined(
+        case=case,
+        frames=list(outline),
+        truth=truth,
+        is_volume=isinstance(scan, VolumeScan) and scan.count > 1,
+        scanner=scan.scanner,
+        spacing_mm=spacing_mm,
+    )
 
 
 def load_sample(split: Split, case: Case, preprocessing: Transform) -> Sample:

@@ -19,9 +19,7 @@ logger = logging.getLogger(__name__)
 def remember_sides(cases: Iterable[Case]) -> dict[str, str]:
     """Map all that tells a case again to its side in earlier runs. Having been trained on comes first."""
     ordered = sorted(cases, key=lambda case: SIDES.index(case.side), reverse=True)
-    return {
-        key: case.side for case in ordered for key in (_name_key(case), case.fingerprint, *case.identities)
-    }
+    return {key: case.side for case in ordered for key in (_name_key(case), *case.digests, *case.identities)}
 
 
 def draw_sides(cases: Sequence[Case], *, seed: int, holdout: float, earlier: Mapping[str, str]) -> list[Case]:
@@ -53,7 +51,7 @@ def listed_leaks(cases: Sequence[Case], earlier: Mapping[str, str]) -> list[File
             tie = "a copy of" if other.fingerprint == case.fingerprint else "of the same patient as"
             cause = f"it is in {case.side}, but is {tie} {other.name} in {other.side}. Keep them on one side."
             leaks.append(FileError(case.name, cause))
-        elif case.side != "train" and earlier.get(case.fingerprint) == "train":
+        elif case.side != "train" and "train" in map(earlier.get, case.digests):
             leaks.append(
                 FileError(case.name, "--init_model trained on this held-out image. Move it to train.")
             )
@@ -92,7 +90,7 @@ def _grouped(cases: Iterable[Case]) -> dict[str, list[Case]]:
 
 def _inherited(group: Sequence[Case], earlier: Mapping[str, str]) -> str | None:
     """Go by content and patient or, for files that were saved again, by name."""
-    keys = [key for case in group for key in (case.fingerprint, *case.identities) if key in earlier]
+    keys = [key for case in group for key in (*case.digests, *case.identities) if key in earlier]
     sides = {earlier[key] for key in keys or map(_name_key, group) if key in earlier}
     side = min(sides, key=SIDES.index, default=None)
     if len(sides) > 1:

@@ -1,5 +1,6 @@
 """Decoding an image file once, to learn whether it can be used and what it shows."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,11 +23,13 @@ class Facts:
 
     Attributes:
         fingerprint: A digest of the file.
+        pixels_fingerprint: A digest of its frames.
         looks: The look of its frames, or of an even sample of them.
         is_mask_like: Whether it holds only black and one other value, or only class numbers.
     """
 
     fingerprint: str
+    pixels_fingerprint: str
     shape: tuple[int, int]
     count: int
     patient: str
@@ -42,7 +45,9 @@ def survey(path: Path) -> Facts:
     scan = open_scan(path)
     sampled, looks, brightest = set(spread(scan.count, _LOOKS_PER_FILE)), [], 0.0
     is_two_valued, has_shape = not isinstance(scan, DicomScan), False
+    pixels = hashlib.sha256()
     for index, frame in enumerate(scan.frames()):
+        pixels.update(frame.tobytes())
         top = float(frame.max())
         brightest = max(brightest, top)
         is_two_valued = is_two_valued and bool(((frame == 0) | (frame == top)).all())
@@ -52,6 +57,7 @@ def survey(path: Path) -> Facts:
     is_label_map = isinstance(scan, VolumeScan) and round(255 * brightest) <= MAX_CLASS
     return Facts(
         fingerprint=digest(path),
+        pixels_fingerprint=pixels.hexdigest()[:16],
         shape=scan.shape,
         count=scan.count,
         patient=scan.patient,

@@ -38,7 +38,8 @@ class Trial:
     """One finished run.
 
     Attributes:
-        network: Names its network. Runs with the same name and `architecture` have the same one.
+        network: Names the network that validation chose.
+        architecture: Tells that network, at its input size, from any other.
         labels_only: Whether its one loss was that on the outlines.
         outlines: Its labelled training frames.
         seconds: The time of its steps, without validation.

@@ -39,21 +39,27 @@ class Score:
 
 
 def score_mask(
-    predicted: np.ndarray, truth: np.ndarray, frames: Sequence[int] = (0,), spacing_mm: Spacing | None = None
+    predicted: np.ndarray,
+    truth: np.ndarray,
+    *,
+    spacing_mm: Spacing | None = None,
+    slices: Sequence[int] | None = None,
 ) -> Score:
-    """Compare two (H, W) arrays of class numbers, or two stacks of them with the index of each frame.
+    """Compare two (H, W) arrays of class numbers, or two stacks of them.
 
-    A class that only one mask holds scores no overlap, and the image's diagonal for both distances.
-    Boundaries lie within frames, and a step from frame to frame counts as one pixel. Since that step has
-    no length, only a single frame gets distances in millimetres.
+    A class that only one mask holds scores no overlap, and the image's diagonal for both distances. A
+    cine's distances are means over its frames. A volume gives the index of its `slices`: its distances are
+    in 3D, where a step between slices counts as one pixel, and so it has none in millimetres.
     """
-    truth_px, by_class = int(np.count_nonzero(truth)), {}
+    truth_px, by_class, shape = int(np.count_nonzero(truth)), {}, truth.shape[-2:]
+    scales = {"": (1.0, 1.0)} | ({"_mm": spacing_mm} if spacing_mm and slices is None else {})
     for number, pair in _by_class(predicted, truth).items() if truth_px else ():
-        edges = [_boundary(region.reshape(-1, *region.shape[-2:]), frames) for region in pair]
-        scores = _overlap(*pair)
-        scores["hd95"], scores["asd"] = _distances(edges, truth.shape[-2:], (1, 1))
-        if spacing_mm and len(frames) == 1:
-            scores["hd95_mm"], scores["asd_mm"] = _distances(edges, truth.shape[-2:], spacing_mm)
+        stacks, scores = np.reshape(pair, (2, -1, *shape)), _overlap(*pair)
+        parts = [stacks] if slices else [part for part in np.split(stacks, stacks.shape[1], 1) if part.any()]
+        edges = [[_boundary(regions, slices or [0]) for regions in part] for part in parts]
+        for unit, scale in scales.items():
+            distances = np.mean([_distances(own, shape, scale) for own in edges], axis=0).tolist()
+            scores[f"hd95{unit}"], scores[f"asd{unit}"] = distances
         by_class[number] = scores
     return Score(truth_px=truth_px, predicted_px=int(np.count_nonzero(predicted)), by_class=by_class)
 

@@ -1,14 +1,15 @@
 """Scoring cases, by a model or by the masks that another tool made."""
 
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, tee
+from itertools import islice
 
 import numpy as np
 
 from ..data.cases import Case, Split
-from ..data.samples import Outlined, Sample, read_truth
+from ..data.samples import Outlined, Prepared, Sample, read_truth
 from ..formats.kinds import open_scan
 from ..inference.prediction import Prediction
 from ..inference.predictor import Predictor
@@ -44,9 +45,17 @@ def predict_samples(
     predictor: Predictor, samples: Iterable[Sample]
 ) -> Iterator[tuple[Sample, list[Prediction]]]:
     """Yield each sample with a prediction for each of its frames, holding only a few in memory at a time."""
-    ahead, behind = tee(samples)
-    found = predictor.predict(item for sample in ahead for item in sample.prepared)
-    return ((sample, list(islice(found, len(sample.frames)))) for sample in behind)
+    waiting: deque[Sample] = deque()
+
+    def items() -> Iterator[Prepared]:
+        for sample in samples:
+            waiting.append(sample)
+            yield from sample.prepared
+
+    found = predictor.predict(items())
+    for first in found:
+        sample = waiting.popleft()
+        yield sample, [first, *islice(found, len(sample.frames) - 1)]
 
 
 def score_samples(predictor: Predictor, samples: Iterable[Sample]) -> list[ScoredCase]:
@@ -76,7 +85,9 @@ def _scored(outlined: Outlined, masks: np.ndarray) -> ScoredCase:
     return ScoredCase(
         case=outlined.case,
         frames=outlined.frames,
-        score=score_mask(masks, outlined.truth, outlined.frames, spacing),
+        score=score_mask(
+            masks, outlined.truth, spacing_mm=spacing, slices=outlined.frames if outlined.is_volume else None
+        ),
         scanner=outlined.scanner,
         pixel_mm2=spacing[0] * spacing[1] if spacing else None,
         truth_key=zlib.crc32(outlined.truth.tobytes()),

@@ -19,6 +19,10 @@ from .scan import Scan, Spacing, check_size, plausible_spacing
 SUFFIXES = (".nii.gz", ".nii", ".nrrd")
 MAX_VOXELS = 1_000_000_000
 
+_NIFTI_GEOMETRY = (
+    *("pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
+    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
+)
 _NRRD_NOTE = "sonoswitch"
 _NRRD_GEOMETRY = ("space", "space dimension", "space origin", "space units")
 _NRRD_AXIS_FIELDS = ("space directions", "spacings")
@@ -64,7 +68,9 @@ class VolumeScan(Scan):
         for index in indices:
             pixels = self.volume.voxels[..., index].T
             pixels = pixels[..., 0] if pixels.shape[-1] == 1 else pixels
-            yield as_frame(np.ascontiguousarray(pixels), levels=self._levels)
+            with reading(self.path):
+                frame = as_frame(np.ascontiguousarray(pixels), levels=self._levels)
+            yield frame
 
 
 def read_volume(path: Path) -> Volume:
@@ -83,9 +89,9 @@ def write_like(stream: IO[bytes], masks: np.ndarray, source: VolumeScan, *, note
     image = (nibabel.Nifti2Image if isinstance(header, nibabel.Nifti2Header) else nibabel.Nifti1Image)(
         voxels, None
     )
-    image.header.set_qform(header.get_qform(), int(header["qform_code"]))
-    image.header.set_sform(header.get_sform(), int(header["sform_code"]))
-    image.header["xyzt_units"], image.header["descrip"] = header["xyzt_units"], note
+    for name in _NIFTI_GEOMETRY:
+        image.header[name] = header[name]
+    image.header["descrip"] = note
     is_compressed = source.path.name.lower().endswith(".gz")
     stream.write(gzip.compress(image.to_bytes(), 3, mtime=0) if is_compressed else image.to_bytes())
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.valuerep import DA, TM
 
 from ... import __version__
 from ..formats.dicom import MAKER, DicomScan
@@ -25,12 +26,10 @@ class Source:
     """A DICOM image as one model segmented it.
 
     Attributes:
-        fingerprint: A digest of its file.
         model_key: Tells the model, with its transforms, from any other.
     """
 
     scan: DicomScan
-    fingerprint: str
     model_key: str
 
     @property
@@ -45,9 +44,7 @@ class Source:
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
         for keyword in (*_IDENTIFIERS, *_COPIED, *(name for name in _COPIED_IF_PRESENT if name in header)):
-            text = str(header.get(keyword) or "")
-            old_separator = "." if keyword.endswith("Date") else ":" if keyword.endswith("Time") else ""
-            setattr(image, keyword, text.replace(old_separator, ""))
+            setattr(image, keyword, _valid(keyword, str(header.get(keyword) or "")))
         image.Modality = header.get("Modality") or "US"
         image.SOPClassUID = (
             uid.UltrasoundMultiFrameImageStorage if self.scan.count > 1 else uid.UltrasoundImageStorage
@@ -63,7 +60,7 @@ class Source:
 
     def uid(self, *purpose: object) -> str:
         """Return a UID that the same image, model and purpose always give."""
-        return _derived_uid(self.fingerprint, self.model_key, *purpose)
+        return _derived_uid(self.image.StudyInstanceUID, self.image.SOPInstanceUID, self.model_key, *purpose)
 
     def identity(self, modality: str) -> dict[str, Any]:
         """Return highdicom's arguments for a result. Those of one source series share a series."""
@@ -84,6 +81,18 @@ class Source:
     def device_uid(self) -> str:
         """Names the model as the observer."""
         return _derived_uid(self.model_key)
+
+
+def _valid(keyword: str, text: str) -> str:
+    """Mend an old-style date or time, and blank what DICOM does not allow, such as a date of zeros."""
+    try:
+        if keyword.endswith("Date"):
+            return str(DA(text.replace(".", "")) or "")
+        if keyword.endswith("Time"):
+            return str(TM(text.replace(":", "")) or "")
+    except ValueError:
+        return ""
+    return "" if keyword == "PatientSex" and text not in ("M", "F", "O") else text
 
 
 def _derived_uid(*parts: object) -> str:

@@ -50,12 +50,14 @@ class ReportBuilder:
         self._source, self._classes = source, classes
         self._findings: list[_Finding] = []
         self._flags: set[str] = set()
+        self._is_cut = False
 
     def add(self, frame: int, lesions: Sequence[Lesion], flags: Sequence[str]) -> None:
         """Take the lesions and review flags of one frame."""
         self._flags.update(flags)
         self._findings += [_Finding(frame, index, lesion, flags) for index, lesion in enumerate(lesions, 1)]
         self._findings.sort(key=lambda finding: -finding.lesion.measures["area_px"])
+        self._is_cut |= len(self._findings) > MAX_FINDINGS
         del self._findings[MAX_FINDINGS:]
 
     def build(self) -> Dataset:
@@ -70,6 +72,8 @@ class ReportBuilder:
             imaging_measurements=groups or [self._nothing_found()],
         )
         document = sr.ComprehensiveSR([self._source.image], report, **self._source.identity("SR"))
+        if self._is_cut:
+            document.CompletionFlagDescription = f"Only the {MAX_FINDINGS} largest findings"
         scheme = Dataset()
         scheme.CodingSchemeDesignator, scheme.CodingSchemeResponsibleOrganization = _SCHEME, MAKER
         document.CodingSchemeIdentificationSequence = [scheme]

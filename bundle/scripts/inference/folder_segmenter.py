@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, tee
 from operator import itemgetter
 from pathlib import Path
@@ -79,8 +79,16 @@ class FolderSegmenter:
         self._tally.results += [
             Result(input=name, status="skipped", message=why) for name, why in unread.items()
         ]
+        self._tally.results += self._departed()
         self._tally.results.sort(key=lambda result: result.input)
         return self._tally
+
+    def _departed(self) -> Iterator[Result]:
+        """Keep the rows of inputs that were archived, for as long as their masks are there."""
+        for name in self._ledger.entries.keys() - self.folder.images.keys():
+            for result in self._ledger.entries[name].results:
+                if result.mask and (self._writer.output_dir / result.mask).exists():
+                    yield replace(result, message="its input is no longer in the folder.")
 
     def _plan(self) -> list[_Job]:
         """Return the files to segment, those that changed last at the end, so that waiting costs little."""

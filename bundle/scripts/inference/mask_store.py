@@ -11,11 +11,13 @@ import numpy as np
 from ..errors import FileError
 from ..formats import volumes
 from ..formats.masks import read_mask, write_mask, write_volume_mask
+from ..formats.outlines.reader import read_regions
+from ..formats.outlines.region import OutlineRef
 from ..formats.scan import Scan
 from .ledger import Result
 
-_EDITED = "its mask has been edited, and is kept. Delete the mask to segment it again."
-PATH_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST, errno.EISDIR)
+_EDITED = "its mask has been edited, and is kept and measured. Delete the mask to segment it again."
+PATH_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST, errno.EISDIR, errno.EACCES, errno.EPERM)
 """The failures to write that concern one name, and not the disk."""
 
 
@@ -38,10 +40,27 @@ class MaskStore:
             target = f"masks/{name}{f'/frame{frame:05}' if scan.count > 1 else ''}_mask.png"
             yield self._write(target, partial(write_mask, mask=mask))(input=name, frame=frame)
 
+    def read_edited(self, target: str, scan: Scan, frame: int, count: int) -> dict[int, np.ndarray]:
+        """Return the frames of an edited mask, in whatever mode it was saved, or none if it is unclear.
+
+        `count` is the number of classes, with the background.
+        """
+        frames = range(scan.count) if isinstance(scan, volumes.VolumeScan) else [frame]
+        masks = {number: np.zeros(scan.shape, dtype=np.uint8) for number in frames}
+        try:
+            regions = read_regions(self._output_dir, OutlineRef(target, frame=frame), scan, contours="keep")
+        except FileError:
+            return {}
+        for number, label, inside in regions:
+            if count > 2 and not (label.isdecimal() and int(label) < count):
+                return {}
+            masks[number][inside] = int(label) if count > 2 else 1
+        return masks
+
     def discard(self, targets: Iterable[str]) -> None:
         """Delete masks that no longer answer to any input, unless they were edited."""
         for path in (self._output_dir / target for target in targets):
-            with suppress(FileError):
+            with suppress(FileError, OSError):
                 if not read_mask(path)[1]:
                     path.unlink()
 
@@ -56,6 +75,8 @@ class MaskStore:
         except OSError as error:
             if error.errno not in PATH_ERRORS:  # A full disk would fail every other file too.
                 raise
-            message = f"its mask cannot be written ({error.strerror}). Rename it."
+            message = (
+                f"{target} cannot be written ({error.strerror}). Close or unlock it, or rename the image."
+            )
             return partial(Result, status="failed", message=message)
         return partial(Result, status="ok", mask=target)

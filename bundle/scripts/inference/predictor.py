@@ -19,9 +19,8 @@ from ..formats.grey import as_frame
 from ..formats.kinds import open_scan
 from ..hardware import upload
 from ..networks.modes import evaluating
-from ..transforms.cropping import SCAN_AREA
 from .features import recording_features
-from .prediction import Prediction, confidence_of
+from .prediction import Prediction, confidence_of, touches_edge
 
 _BATCH_SIZES = {"cpu": 4, "cuda": 32}
 
@@ -59,11 +58,13 @@ class Predictor:
                 logits, features = self.look(torch.stack([item["image"].as_tensor() for item in batch]))
                 confidences = confidence_of(logits).tolist()
                 for index, item in enumerate(batch):
+                    mask = self._restore(item, logits[index])
                     yield Prediction(
-                        mask=self._restore(item, logits[index]),
+                        mask=mask,
                         confidence=confidences[index],
                         features=features[index],
-                        scan_area=item.get(SCAN_AREA, Prediction.scan_area),
+                        touches_edge=bool(mask.any())
+                        and touches_edge(item["image"].as_tensor(), logits[index]),
                     )
 
     @torch.no_grad()

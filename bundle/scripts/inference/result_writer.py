@@ -1,7 +1,7 @@
 """Turning one file's predictions into its masks, measurements, review flags and DICOM results."""
 
-import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import tee
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import UserError
-from ..files import digest
 from ..formats.dicom import DicomScan
 from ..formats.scan import Scan
 from .ledger import Result
@@ -43,18 +42,34 @@ class ResultWriter:
 
     def save(self, name: str, scan: Scan, predictions: Iterable[Prediction]) -> list[Result]:
         """Write a scan's results as its predictions come, and return a row for each frame."""
-        documents = self._documents(scan)
+        documents, store = self._documents(scan), MaskStore(self.output_dir)
         ahead, behind = tee(predictions)
-        outcomes = MaskStore(self.output_dir).save(name, scan, (found.mask for found in ahead))
         results: list[Result] = []
-        for found, result in zip(behind, outcomes, strict=True):
-            lesions, flags = find_lesions(found.mask, scan.spacing_mm), self.reviewer.flags(found)
-            if documents:
-                documents.add(len(results), found.mask, lesions, flags)
-            results.append(
-                self._measured(result, scan, found, lesions, flags) if result.status == "ok" else result
-            )
-        if documents and len(results) == scan.count and (cause := self._write(name, documents)):
+        edited: dict[int, np.ndarray] = {}
+        for frame, (found, result) in enumerate(
+            zip(behind, store.save(name, scan, (f.mask for f in ahead)), strict=True)
+        ):
+            if result.status == "ok":
+                lesions, flags = find_lesions(found.mask, scan.spacing_mm), self.reviewer.flags(found)
+                result = replace(
+                    result, model=self.model, review=" ".join(flags), confidence=round(found.confidence, 4)
+                )
+                result = self._measured(result, scan, found.mask, lesions)
+                if documents:
+                    documents.add(frame, found.mask, lesions, flags)
+            elif result.status == "skipped":
+                edited = (
+                    edited
+                    if frame in edited
+                    else store.read_edited(result.mask, scan, frame, len(self.classes))
+                )
+                if frame in edited:
+                    result = self._measured(
+                        result, scan, edited[frame], find_lesions(edited[frame], scan.spacing_mm)
+                    )
+            results.append(result)
+        is_whole = [result.status for result in results] == ["ok"] * scan.count
+        if documents and is_whole and (cause := self._write(name, documents)):
             message = (
                 f"its mask is written, but no SEG or SR: {cause}. Export it again, or give --dicom false."
             )
@@ -65,20 +80,15 @@ class ResultWriter:
         """Delete results that no longer answer to their input. Edited masks stay."""
         MaskStore(self.output_dir).discard(masks)
         for path in self._document_paths(name) if documents else ():
-            if os.path.isfile(path):  # noqa: PTH113  Unlike `Path.is_file`, it takes a name that is too long.
+            with suppress(OSError):
                 path.unlink()
 
-    def _measured(
-        self, result: Result, scan: Scan, found: Prediction, lesions: list[Lesion], flags: list[str]
-    ) -> Result:
-        area_px, spacing = int(np.count_nonzero(found.mask)), scan.spacing_mm(found.mask)
+    def _measured(self, result: Result, scan: Scan, mask: np.ndarray, lesions: list[Lesion]) -> Result:
+        area_px, spacing = int(np.count_nonzero(mask)), scan.spacing_mm(mask)
         return replace(
             result,
-            model=self.model,
             area_px=area_px,
             area_mm2=round(area_px * spacing[0] * spacing[1], 4) if spacing else None,
-            review=" ".join(flags),
-            confidence=round(found.confidence, 4),
             lesions=[
                 {"class": lesion.number, "class_name": self.classes[lesion.number], **lesion.measures}
                 for lesion in lesions
@@ -90,9 +100,7 @@ class ResultWriter:
             return None
         from .dicom_results import DicomResults, Source  # Importing highdicom takes most of a second.
 
-        return DicomResults(
-            Source(scan=scan, fingerprint=digest(scan.path), model_key=self.model_key), self.classes
-        )
+        return DicomResults(Source(scan=scan, model_key=self.model_key), self.classes)
 
     def _document_paths(self, name: str) -> list[Path]:
         return [self.output_dir / f"dicom/{name}_{kind}.dcm" for kind in ("seg", "sr")]

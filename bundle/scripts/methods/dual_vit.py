@@ -33,7 +33,7 @@ class DualViT(Method):
             calling them background, as the code does, would wear lesions away.
         crossed: Contrast each network's weak view with the other's strong view, and not with its own.
         strong_learns: Send the gradient through the strong view and online head, and not the weak view.
-        peer_learns: Let the labelled contrast train the second network too.
+        peer_learns: Let the labelled contrast train the second network too, which `dense_info_nce` cannot.
         train_projectors: Optimise the heads.
         ramp_twice: Ramp the unlabelled contrast by the square.
         **common: See `Method`.

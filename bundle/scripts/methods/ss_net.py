@@ -78,7 +78,9 @@ class SmoothAndSeparate(Ramped):
 
     def separation(self, pixels: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
         """Return the weighted mean cosine distance of (B, H, W, 16) pixels from their classes' prototypes."""
-        embedded, total = self.predictor(self.projector(pixels.flatten(0, 2))), pixels.new_zeros(()).float()
+        embedded = self.predictor(self.projector(pixels.flatten(0, 2)))
+        # Fused SGD fails if a parameter's first gradient comes later than the others'.
+        total = 0 * torch.stack([embedded[0, 0].float(), *(p.sum() for p in self.scorers.parameters())]).sum()
         for number, (bank, scorer) in enumerate(zip(self.banks, self.scorers, strict=True), 1):
             own, prototypes = embedded[classes.flatten() == number], bank[bank.any(1)]
             if len(own) > 1 and len(prototypes) > 1:

@@ -21,7 +21,7 @@ class _Pretrained:
     Args:
         repository: The model's name on Hugging Face.
         revision: The commit, so that every site starts from the same weights.
-        folder: Holds `model.safetensors`, in place of a download.
+        folder: Holds `model.safetensors`, itself or in a subfolder named like the model, in place of a download.
     """
 
     _translate: Callable[[str, Tensors], torch.Tensor | None]
@@ -31,7 +31,7 @@ class _Pretrained:
 
     def load_into(self, *networks: nn.Module) -> None:
         """Replace those of each network's weights that were published."""
-        path = self._find()
+        path = self.locate()
         try:
             published = load_file(path)
             for network in networks:
@@ -45,9 +45,11 @@ class _Pretrained:
                 "For a network of your own, set initial_weights to null."
             ) from error
 
-    def _find(self) -> Path:
+    def locate(self) -> Path:
+        """Return the file, once it is on this machine, or raise `UserError`."""
         if self.folder is not None:
-            path = Path(self.folder) / _FILE
+            own = Path(self.folder, self.repository.rpartition("/")[2], _FILE)
+            path = own if own.is_file() else Path(self.folder, _FILE)
             if not path.is_file():
                 raise UserError(f"--weights_dir {self.folder} holds no {_FILE}. {self._remedy()}")
             return path

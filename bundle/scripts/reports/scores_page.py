@@ -1,6 +1,7 @@
 """The validation report of `training` and `evaluation`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from ... import __version__
 from ..data.cases import Split
 from ..data.folder import Folder
+from ..errors import FileError
 from ..evaluation.scoring import ScoredCase
 from ..evaluation.summary import lesion_areas
 from ..formats.kinds import open_scan
@@ -58,9 +60,7 @@ def write_scores_page(
         summaries=summaries,
         enough=ENOUGH_PATIENTS,
         plots=plots,
-        galleries={
-            title: [_picture(split, item) for item in row] for title, row in _examples(scored).items()
-        },
+        galleries={title: list(_pictures(split, row)) for title, row in _examples(scored).items()},
     )
 
 
@@ -76,9 +76,11 @@ def _examples(scored: Sequence[ScoredCase]) -> dict[str, list[ScoredCase]]:
     return (rows if count else {"All": ranked}) | {"False alarms": alarms[:_ROW]}
 
 
-def _picture(split: Split, item: ScoredCase) -> Picture:
-    scan, index = open_scan(split.root / item.case.name), item.shown[0]
-    truth = split.rules.read(split.root, item.case, scan)[index]
-    note = f"Dice {item.score.means['dice']:.2f}" if item.score.truth_px else "no true lesion"
-    uri = comparison_uri(next(scan.frames([index])), item.shown_mask(scan.shape), truth)
-    return frame_name(item.case.name, index, scan.count), note, uri
+def _pictures(split: Split, items: Sequence[ScoredCase]) -> Iterator[Picture]:
+    for item in items:
+        with suppress(FileError):  # A file may have moved during a long run.
+            scan, index = open_scan(split.root / item.case.name), item.shown[0]
+            truth = split.rules.read(split.root, item.case, scan)[index]
+            note = f"Dice {item.score.means['dice']:.2f}" if item.score.truth_px else "no true lesion"
+            uri = comparison_uri(next(scan.frames([index])), item.shown_mask(scan.shape), truth)
+            yield frame_name(item.case.name, index, scan.count), note, uri

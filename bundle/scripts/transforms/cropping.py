@@ -7,9 +7,6 @@ from monai.transforms import Crop, Cropd
 
 from ..formats.scan_area import find_scan_area
 
-SCAN_AREA = "scan_area"
-"""The key under which the crop leaves its rows and columns."""
-
 
 class CropScanAread(Cropd):
     """Crops every key to the scan area of the first, a (1, H, W) grey image in [0, 1]."""
@@ -19,5 +16,4 @@ class CropScanAread(Cropd):
 
     def __call__(self, data: Mapping[Hashable, Any], lazy: bool | None = None) -> dict[Hashable, Any]:
         box = find_scan_area(data[self.keys[0]][0].cpu().numpy())
-        cropped = {key: self.cropper(data[key], box) for key in self.key_iterator(dict(data))}
-        return {**data, **cropped, SCAN_AREA: box}
+        return {**data, **{key: self.cropper(data[key], box) for key in self.key_iterator(dict(data))}}

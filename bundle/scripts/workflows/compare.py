@@ -58,8 +58,8 @@ def run(request: Request) -> Path:
     """Finish every run, then write `table.csv` and the report."""
     config = request.config({"holdout": 0} if request.sets("folds") else {})
     contenders, store = read_contenders(config, request), private_store(config)
-    for contender in contenders:  # A mistake in the last must not wait for the others' training.
-        contender.config(0)["budget"]
+    for contender in contenders:
+        contender.rehearse(config["seed"])
     settings = {id: item for id, item in run_settings(config).items() if id not in _PER_RUN}
     output_dir, is_default = output_folder(config, "compare"), config["output_dir"] is None
     for id, value in {id: config[id] for id in ("phantoms", "folder")}.items():
@@ -81,10 +81,11 @@ def run(request: Request) -> Path:
             if store
             else None
         )
-        trials = []
-        for number, task in enumerate(tasks, 1):
-            logger.info("Run %d of %d: %s, %s.", number, len(tasks), task.contender.name, task.setting)
-            trials.append(_trial(config, claimed.folder, task, external, parent))
+        with _recorded(parent):
+            trials = []
+            for number, task in enumerate(tasks, 1):
+                logger.info("Run %d of %d: %s, %s.", number, len(tasks), task.contender.name, task.setting)
+                trials.append(_trial(config, claimed.folder, task, external, parent))
         rows = tabulate(trials)
         write_table(claimed.folder / "table.csv", COLUMNS, map(flattened, rows))
         facts = {"Scored by": f"{config['folds']} folds" if config["folds"] else "The test cases"}
@@ -93,9 +94,6 @@ def run(request: Request) -> Path:
         )
         claimed.finished = True
         claimed.save()
-        with _outage_tolerated():
-            if parent:
-                parent.end("FINISHED")
     logger.info("Table: %s\nReport: %s", claimed.folder / "table.csv", claimed.folder / "report.html")
     return claimed.folder
 
@@ -128,8 +126,8 @@ def _external(config: Config, split: Split) -> Split | None:
     cases = [replace(case, side="test") for case in inspection.cases if case.masks]
     rules = inspection.read_outlines(cases, split.rules)
     inspection.announce()
-    own = {case.fingerprint for case in split.cases}
-    if copies := [case.name for case in cases if case.fingerprint in own]:
+    own = {digest for case in split.cases for digest in case.digests}
+    if copies := [case.name for case in cases if own.intersection(case.digests)]:
         raise UserError(
             f"These images of --external_dir are in --dataset_dir too. Remove them:{bullets(copies)}"
         )
@@ -155,22 +153,35 @@ def _trial(
         if tracker:
             log_results(part, tracker)
             tracker.end("FINISHED")
-    network = config.content["network_def"]
+    metadata = read_metadata(place / "model" / METADATA)
+    network, shape = metadata["parts"]["network_def"], metadata["network_data_format"]["inputs"]
     curves = json.loads((place / "curves.json").read_bytes())
     steps, seconds = np.transpose(curves["seconds_per_step"])
     return Trial(
         recipe=task.contender.name,
         network=network["_target_"].rpartition(".")[2],
-        architecture=json.dumps(network, sort_keys=True),
+        architecture=json.dumps([network, shape], sort_keys=True),
         labels_only=not any(name.startswith("loss_") and name != "loss_supervised" for name in curves),
         labeled_ratio=task.ratio,
         seed=task.seed,
-        outlines=read_metadata(place / "model" / METADATA)["provenance"]["counts"]["labeled"],
+        outlines=metadata["provenance"]["counts"]["labeled"],
         steps=int(steps[-1]),
         seconds=float(np.diff(steps, prepend=0) @ seconds),
         test=score_test(part, task.split, config["device"]),
         external=score_test(part, external, config["device"]) if external else [],
     )
+
+
+@contextmanager
+def _recorded(parent: Tracker | None) -> Iterator[None]:
+    status = "FAILED"
+    try:
+        yield
+        status = "FINISHED"
+    finally:
+        with _outage_tolerated():
+            if parent:
+                parent.end(status)
 
 
 @contextmanager

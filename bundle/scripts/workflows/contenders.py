@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from ..errors import UserError
 from .config import Config
 from .options import WORKFLOWS
 from .recipes import training_config
 from .request import Request
+
+_DECIDED_BY_COMPARE = {*WORKFLOWS["check"].options, "folds", "init_model"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,17 @@ class Contender:
     def config(self, seed: int) -> Config:
         """Merge the config of one of its runs."""
         return training_config(Request(WORKFLOWS["training"], [], {**self.values, "seed": seed}))
+
+    def rehearse(self, seed: int) -> None:
+        """Raise now what would otherwise wait for the other contenders' training."""
+        config = self.config(seed)
+        config.put("num_classes", 2)
+        config["budget"]
+        with torch.device("meta"):
+            config["method"].check_batch(config["labeled_batch"], config["unlabeled_batch"])
+        for id in config.content:
+            if (id == "initial_weights" or id.endswith("_start")) and config[id] is not None:
+                config[id].locate()
 
     @property
     def slug(self) -> str:
@@ -42,6 +57,8 @@ def read_contenders(config: Config, request: Request) -> list[Contender]:
     for name in variants if config["recipes"] == ["variants"] else config["recipes"]:
         recipe, _, network = (name, "", "") if Path(name).exists() else name.partition(":")
         own = variants.get(name, {"recipe": recipe} | ({"network": network} if network else {}))
+        if fixed := sorted((shared | own).keys() & _DECIDED_BY_COMPARE):
+            raise UserError(f"All runs of `compare` share their cases, so a recipe cannot set {fixed[0]}.")
         contenders.append(Contender(name, shared | given | own))
     if not contenders:
         raise UserError("There is nothing to compare. Give --recipes.")

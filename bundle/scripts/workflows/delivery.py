@@ -102,7 +102,7 @@ def _key(scored: Sequence[ScoredCase]) -> str:
 
 
 def _provenance(config: Config, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
-    seen = {(case.fingerprint, case.role) for case in run.cases}
+    seen = {(digest, case.role) for case in run.cases for digest in case.digests}
     seen |= {*run.replaced.items(), *(config["model_roles"] or {}).items()}
     start = config["initial_weights"]
     return {

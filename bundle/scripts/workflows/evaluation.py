@@ -33,6 +33,7 @@ _COLUMNS = (
     *("input", "frame", "group", "seen_as", *METRICS, "truth_px", "predicted_px"),
     *(*RATES, *DISTANCES_MM, "scanner", "confidence"),
 )
+_NO_OVERLAP = "No image is known from training. Other images of its patients cannot be recognised."
 _NO_MASK = "it has no mask in --pred_dir. Name one after it; an empty one if the tool found nothing."
 _APART = {
     "train": ("trained_on", "Trained on, with their outlines"),
@@ -65,7 +66,7 @@ def run(request: Request) -> Path:
         summaries = {title: summary} | {_APART[role][1]: part for role, part in apart.items()}
         facts = {"Model": describe(found)} if found else {"Masks": config["pred_dir"]}
         facts |= {"Images": f"{len(chosen.cases)} outlined files in {folder.root}, from the split `{split}`"}
-        facts |= {"Patients": describe_identity(chosen.cases)}
+        facts |= {"Patients": describe_identity(chosen.cases)} | ({} if seen_as else {"Overlap": _NO_OVERLAP})
         write_scores_page(
             output_dir, folder=folder, split=chosen, facts=facts, scored=main, summaries=summaries
         )
@@ -124,10 +125,9 @@ def _row(item: ScoredCase, seen_as: Mapping[str, str]) -> dict[str, Any]:
 
 def _roles(cases: Sequence[Case], known: Mapping[str, str]) -> dict[str, str]:
     """Give an image that the model never met the closest role of its patient's or its look-alikes."""
-    met = [case for case in cases if case.fingerprint in known]
-    met.sort(key=lambda case: ROLES.index(known[case.fingerprint]), reverse=True)
-    by_group = {case.group: known[case.fingerprint] for case in met}
-    return {case.fingerprint: by_group[case.group] for case in cases if case.group in by_group} | dict(known)
+    met = {case: known[digest] for case in cases for digest in case.digests if digest in known}
+    by_group = {case.group: met[case] for case in sorted(met, key=lambda case: -ROLES.index(met[case]))}
+    return {case.fingerprint: met.get(case, by_group[case.group]) for case in cases if case.group in by_group}
 
 
 def _select(inspection: Inspection, split: str, seen_as: Mapping[str, str]) -> list[Case]:

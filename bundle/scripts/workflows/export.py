@@ -47,7 +47,11 @@ def run(request: Request) -> Path:
         except RuntimeError as error:
             raise UserError(f"This model cannot be written as {name}. {root_cause(error)}") from error
         _check(name, replace(original, network=opened, inferer=SimpleInferer()), original, items, images)
-    output_dir = output_folder(config, "export") if config["output_dir"] else RUNS_DIR / "export"
+    output_dir = (
+        output_folder(config, "export")
+        if config["output_dir"]
+        else RUNS_DIR / f"export-{found.model.provenance['run_key'][:8]}"
+    )
     with exclusive_folder(output_dir):
         check_purpose(output_dir, "export")
         for name, data in files.items():

@@ -42,7 +42,7 @@ def fit(
     counts = describe_counts(dataset.counts())
     logger.info("%s: %s. Classes: %d, with the background.", kind, counts, dataset.num_classes)
     trainer = build_trainer(config)
-    parts = {name: stored_parts(config, name) for name in trainer.method.candidates()}
+    parts = {name: stored_parts(config, name, own) for name, own in trainer.method.candidates().items()}
     if not (run.folder / CHECKPOINT_NAME).exists():
         load_initial_weights(config, {"network": trainer.method.network} | trainer.method.candidates())
     run.steps = run.steps or config["budget"].count_steps(trainer)

@@ -22,6 +22,8 @@ def earlier_sides(dataset_dir: Path | None, output_dir: Path) -> dict[str, str]:
         except UserError as error:
             logger.warning("A run's split cannot be inherited. %s", error)
             continue
-        if run and run.steps and run.settings["dataset_dir"] == str(dataset_dir):
+        # The models of a comparison are not delivered, so its folds leave every patient free to be tested.
+        counts = run and (run.steps if run.has_model else not run.settings["folds"])
+        if run and counts and run.settings["dataset_dir"] == str(dataset_dir):
             cases += run.cases
     return remember_sides(cases)

@@ -139,7 +139,7 @@ def _draft(
     scan = open_scan(root / frame.case.name)
     pixels = next(scan.frames([frame.number]))
     mask = predictor.segment(pixels) if found else np.zeros(scan.shape, dtype=np.uint8)
-    name = f"drafts/{frame.case.name}{f'/frame{frame.number:05}' if scan.count > 1 else ''}.json"
+    name = f"drafts/labels/{frame.case.name}{f'/frame{frame.number:05}' if scan.count > 1 else ''}.json"
     is_corrected = (output_dir / name).exists()
     if not is_corrected:
         labels = found.model.labels if found else []

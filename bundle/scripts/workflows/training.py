@@ -62,6 +62,8 @@ def _cross_validate(config: Config, claimed: Run, split: Split) -> list[ScoredCa
     """Train a model for each fold, all with the steps of the first, and score each on its own patients."""
     claimed.cases, claimed.rules, scored = split.cases, split.rules, []
     claimed.save()
+    if held_out := len(split.with_role("val") + split.with_role("test")):
+        logger.info("%d images are held out already, and are in no fold.", held_out)
     for number, fold in enumerate(draw_folds(split, config["folds"], config["seed"]), 1):
         logger.info("Fold %d of %d.", number, config["folds"])
         place = claimed.folder / "folds" / str(number)

@@ -43,17 +43,15 @@ class EarlierModel:
     def __deepcopy__(self, memo: dict[int, object]) -> "EarlierModel":
         return self
 
-    def load_into(self, *networks: nn.Module) -> None:
-        """Start each network from the earlier weights."""
-        for network in networks:
-            self._copy_into(network)
-
-    def _copy_into(self, network: nn.Module) -> None:
-        """Copy the weights. With another number of classes, the output layer keeps its fresh ones."""
-        earlier, fresh = self.found.model.weights, network.state_dict()
-        unfit = {name for name in fresh.keys() & earlier.keys() if fresh[name].shape != earlier[name].shape}
-        if fresh.keys() != earlier.keys() or any("head" not in name.split(".") for name in unfit):
+    def load_into(self, first: nn.Module, *peers: nn.Module) -> None:
+        """Copy the weights. The output layer stays fresh for another number of classes, and in the peers."""
+        earlier, fresh = self.found.model.weights, first.state_dict()
+        body = {name: weight for name, weight in earlier.items() if "head" not in name.split(".")}
+        if fresh.keys() != earlier.keys() or any(fresh[name].shape != body[name].shape for name in body):
             raise UserError("--init_model does not fit network_def. Leave the network as that model has it.")
-        if unfit:
+        fits = all(fresh[name].shape == earlier[name].shape for name in fresh)
+        if not fits:
             logger.info("--init_model has another number of classes, so its last layer starts anew.")
-        network.load_state_dict(earlier | {name: fresh[name] for name in unfit})
+        first.load_state_dict(earlier if fits else body, strict=False)
+        for peer in peers:  # Equal peers would have nothing to teach each other.
+            peer.load_state_dict(body, strict=False)

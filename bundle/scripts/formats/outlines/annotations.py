@@ -14,7 +14,7 @@ import numpy as np
 from ...errors import FileError, UserError, reading
 from ..scan import Scan
 from .drafts import is_untouched
-from .region import Region, check_shape, numbered_frame
+from .region import OutlineRef, Region, check_shape, numbered_frame
 from .shapes import Size, fill_box, fill_polygon, fill_runs
 
 _TELLTALES = (b'"shapes"', b'"annotations"', b"<annotations")
@@ -43,16 +43,16 @@ def read_drawings(path: Path) -> dict[str, Drawing]:
         return _parse(path.absolute(), status.st_size, status.st_ctime_ns)
 
 
-def annotation_regions(path: Path, scan: Scan, name: str) -> Iterator[Region]:
-    """Fill the shapes that a file draws on the image of this name, or on the frame of this number."""
-    drawings = read_drawings(path)
+def annotation_regions(path: Path, scan: Scan, outline: OutlineRef) -> Iterator[Region]:
+    """Fill the shapes that a file draws on one image."""
+    drawings, name = read_drawings(path), outline.entry
     if name not in drawings and len(drawings) != 1:
         raise FileError(
             path, f"it has no labelme, COCO or CVAT outline of {scan.path.name}. Export it again."
         )
     drawing = drawings.get(name) or next(iter(drawings.values()))
     check_shape(path, drawing.size or scan.shape, scan)
-    frame = numbered_frame(path, name if name.isdecimal() and drawing.is_own_file else "", scan)
+    frame = numbered_frame(path, outline.frame, scan)
     for label, fill in drawing.shapes:
         if not (mask := fill(scan.shape)).any():
             raise FileError(path, f"a shape labelled {label!r} covers no pixel of {name}. Mend or delete it.")

@@ -28,7 +28,7 @@ def write_draft(path: Path, frame: np.ndarray, polygons: Sequence[tuple[str, np.
         "version": "5.0.0",
         "flags": {_ACCEPTED: False},
         "shapes": shapes,
-        "imagePath": path.stem,
+        "imagePath": f"{path.stem}.png",
         "imageData": base64.b64encode(picture.getvalue()).decode(),
         "imageHeight": frame.shape[0],
         "imageWidth": frame.shape[1],

@@ -10,27 +10,27 @@ from ..scan import Scan
 from .annotations import annotation_regions
 from .contours import contour_insides
 from .pictures import picture_regions
-from .region import Region, numbered_frame
+from .region import OutlineRef, Region, numbered_frame
 from .segmentation import segmentation_regions
 from .volumes import volume_regions
 
 
-def read_regions(path: Path, entry: str, scan: Scan, *, contours: str | None = None) -> list[Region]:
+def read_regions(root: Path, outline: OutlineRef, scan: Scan, *, contours: str | None = None) -> list[Region]:
     """Return what a file marks on a scan, or raise `FileError`. No region is empty.
 
-    `entry` is as in `OutlineRef`. `contours` is `fill` or `keep`; without it, an unfilled line is refused.
+    `contours` is `fill` or `keep`; without it, an unfilled line is refused.
     """
-    with reading(path):
+    with reading(path := root / outline.file):
         match kind_of(path):
             case Kind.PICTURE:
-                drawn = list(picture_regions(path, scan, numbered_frame(path, entry, scan)))
+                drawn = list(picture_regions(path, scan, numbered_frame(path, outline.frame, scan)))
                 regions = iter(_with_contours(path, drawn, contours))
             case Kind.VOLUME:
                 regions = volume_regions(path, scan)
             case Kind.SEGMENTATION:
                 regions = segmentation_regions(path, scan)
             case Kind.ANNOTATIONS:
-                regions = annotation_regions(path, scan, entry)
+                regions = annotation_regions(path, scan, outline)
             case kind:
                 raise FileError(path, f"it is {kind.value}, not an outline. Save it as PNG or DICOM SEG.")
         return [region for region in regions if region.mask.any()]

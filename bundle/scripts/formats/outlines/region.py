@@ -30,11 +30,13 @@ class OutlineRef(NamedTuple):
 
     Attributes:
         file: Its path from the dataset folder.
-        entry: The image's name in a JSON or XML file, or the frame that a 2D outline is named after.
+        entry: The image's name in a JSON or XML file.
+        frame: The frame that a 2D outline is named after.
     """
 
     file: str
     entry: str = ""
+    frame: int | None = None
 
 
 def numbered_regions(frame: int, numbers: np.ndarray) -> Iterator[Region]:
@@ -43,16 +45,15 @@ def numbered_regions(frame: int, numbers: np.ndarray) -> Iterator[Region]:
         yield Region(frame, str(int(number)), numbers == number)
 
 
-def numbered_frame(path: Path, entry: str, scan: Scan) -> int:
+def numbered_frame(path: Path, frame: int | None, scan: Scan) -> int:
     """Return the frame that a 2D outline is named after, or raise `FileError`."""
-    frame = int(entry or 0)
-    if frame >= scan.count or (scan.count > 1 and not entry):
+    if scan.count > 1 if frame is None else frame >= scan.count:
         raise FileError(
             path,
             f"it names none of its image's {scan.count} frames. "
             f"Name it like labels/{scan.path.name}/frame0{path.suffix}, counting from 0.",
         )
-    return frame
+    return frame or 0
 
 
 def check_shape(path: Path, shape: tuple[int, ...], scan: Scan) -> None:
