@@ -87,7 +87,7 @@ def _row(runs: Sequence[Trial], baseline: Sequence[Trial]) -> dict[str, Any]:
     first, seeds = runs[0], {run.seed for run in runs}
     per_seed = [_by_case(run.test for run in runs if run.seed == seed) for seed in seeds]
     dice = [statistics.fmean(case["dice"] for case in cases.values()) for cases in per_seed if cases]
-    row = {name: getattr(first, name) for name in ("recipe", "network", "labeled_ratio")}
+    row = {name: getattr(first, name) for name in ("recipe", "labeled_ratio")}
     row |= {
         name: round(statistics.fmean(getattr(run, name) for run in runs))
         for name in ("outlines", "steps", "seconds")
@@ -97,6 +97,7 @@ def _row(runs: Sequence[Trial], baseline: Sequence[Trial]) -> dict[str, Any]:
         "cases": len(per_seed[0]),
         "baseline": baseline[0].recipe if baseline else None,
     }
+    row["network"] = " or ".join(dict.fromkeys(run.network for run in runs))
     row["dice_sd"] = statistics.stdev(dice) if len(dice) > 1 else None
     for part, prefix in (("test", ""), ("external", "external_")):
         own, other = (_by_case(getattr(run, part) for run in side) for side in (runs, baseline))

@@ -79,7 +79,7 @@ class CTAugmentHandler:
         )
 
     def _note_loss(self, engine: MethodTrainer) -> None:
-        self._losses.append(engine.state.output["loss"].cpu())  # type: ignore[index,call-overload]
+        self._losses.append(engine.state.output["loss"].cpu())
         if len(self._losses) == self._epoch_steps:
             for policy in self._policies(engine):
                 self.rate(policy, torch.stack(self._losses).mean().item())

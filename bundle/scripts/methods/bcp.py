@@ -49,7 +49,8 @@ class CopyPaste(Taught):
         if "unlabeled" in batch:
             yield from self.self_training(batch)
         else:
-            image, label = (torch.where(batch["base"], *batch[name].chunk(2)) for name in ("image", "label"))
+            (x1, x2), (y1, y2) = batch["image"].chunk(2), batch["label"].chunk(2)
+            image, label = torch.where(batch["base"], x1, x2), torch.where(batch["base"], y1, y2)
             yield {"copy_paste": _by_region(self.network(image), label, batch["base"]).sum()}
 
     def self_training(self, batch: Batch) -> Losses:

@@ -21,7 +21,7 @@ class _Pretrained:
     Args:
         repository: The model's name on Hugging Face.
         revision: The commit, so that every site starts from the same weights.
-        folder: Holds `model.safetensors`, itself or in a subfolder named like the model, in place of a download.
+        folder: Holds `model.safetensors`, itself or in a subfolder named like the model.
     """
 
     _translate: Callable[[str, Tensors], torch.Tensor | None]
