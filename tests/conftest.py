@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 import torch
 
@@ -7,6 +9,7 @@ from tests.helpers import TINY, read_rows
 
 # Tiny tensors gain nothing from threads, and threads stall badly on a busy machine.
 torch.set_num_threads(1)
+gc.freeze()  # Each full collection would otherwise search all of MONAI and MLflow.
 
 
 @pytest.fixture(autouse=True)

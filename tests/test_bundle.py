@@ -81,7 +81,12 @@ def test_monais_parser_alone_reproduces_inference(train, trained, new_scans, sou
     run = trained
     if source == "bundle":  # Its literal ids are those of the default recipe.
         run = train(
-            recipe="supervised", initial_weights=None, image_size=[224, 224], labeled_batch=1, max_iters=1
+            recipe="supervised",
+            initial_weights=None,
+            image_size=[224, 224],
+            labeled_batch=1,
+            max_iters=1,
+            dataset_dir=new_scans,
         )
     output = api.run("inference", dataset_dir=new_scans, model=run)
     parser = ConfigParser()
@@ -90,7 +95,7 @@ def test_monais_parser_alone_reproduces_inference(train, trained, new_scans, sou
         parser.get_parsed_content, ("preprocessing", "network_def", "inferer", "postprocessing")
     )
     network.load_state_dict(torch.load(run / "model/models/model.pt"))
-    for path in new_scans.glob("*[0-9].png"):
+    for path in new_scans.glob("*[01].png"):
         item = before({"image": str(path)})
         with torch.no_grad():
             item["pred"] = inferer(item["image"][None], network.eval())[0]

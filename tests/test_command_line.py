@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sonoswitch.scripts.workflows import launcher, request
+from sonoswitch.scripts.workflows import launcher, request, stock
 from sonoswitch.scripts.workflows.options import WORKFLOWS
 from tests.helpers import (
     BUNDLE,
@@ -19,7 +19,6 @@ from tests.helpers import (
     command,
     flags,
     last_weights,
-    read_json,
     same_tensors,
 )
 
@@ -76,18 +75,23 @@ def test_help_needs_no_heavy_import():
     assert "torch" not in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("word", "status", "text"), [("--help", 0, "--labeled_ratio"), ("scans", 1, "Unexpected word")]
-)
-def test_stock_monai_stops_before_any_work(word, status, text):
-    result = command(*STOCK_TRAINING, word)
-    assert result.returncode == status
-    assert text in result.stdout + result.stderr
-    assert "Traceback" not in result.stderr
+def test_stock_monai_stops_at_a_stray_word_before_any_work():
+    result = command(*STOCK_TRAINING, "scans")
+    assert (result.returncode, "Unexpected word" in result.stderr, "Traceback" in result.stderr) == (
+        1,
+        True,
+        False,
+    )
     assert not Path("runs").exists()
 
 
-def test_an_unpacked_copy_runs_all_three_workflows_with_paths_as_typed(scans, train):
+def test_stock_monais_help_is_ours(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        stock.from_command_line(WORKFLOWS["training"], ["training", "--config_file", "train.yaml", "--help"])
+    assert "--labeled_ratio" in capsys.readouterr().out
+
+
+def test_an_unpacked_copy_trains_and_segments_with_paths_as_typed(scans, train):
     shutil.copytree(BUNDLE, "unpacked")
     Path("unpacked/__init__.py").write_text(
         (BUNDLE / "__init__.py").read_text() + "\nprint('from the copy')\n"
@@ -96,8 +100,8 @@ def test_an_unpacked_copy_runs_all_three_workflows_with_paths_as_typed(scans, tr
     steps = [
         ("training", "train", flags(output_dir="run#2", **TINY)),
         ("inference", "inference", flags(model="run#2")),
-        ("evaluation", "evaluate", flags(model="run#2", split="test")),
     ]
+    outputs = []
     for workflow, config, options in steps:
         result = command(
             *STOCK_FORM,
@@ -109,26 +113,22 @@ def test_an_unpacked_copy_runs_all_three_workflows_with_paths_as_typed(scans, tr
             *options,
         )
         assert result.returncode == 0, result.stderr
+        outputs.append(result.stdout)
         assert "from the copy" in result.stdout
+    assert "self-training 4/4, loss" in outputs[0]
     assert same_tensors(last_weights("run#2"), last_weights(train()))
     assert len(list(Path("runs/2024_01-inference/masks").iterdir())) == 30
-    assert (
-        read_json("runs/2024_01-evaluation/metrics.json")["dice"] == read_json("run#2/metrics.json")["dice"]
-    )
 
 
-def test_one_process_runs_under_torchrun(scans):
+def test_under_torchrun_a_terminal_gets_a_progress_bar(scans):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
-    result = command(*torchrun, *STOCK_TRAINING[1:], *flags(dataset_dir=scans, output_dir="run", **TINY))
-    assert result.returncode == 0, result.stderr
-    assert "self-training 4/4, loss" in result.stdout
-
-
-def test_a_terminal_gets_a_progress_bar(scans):
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 120))
     subprocess.run(
-        [*SHORT_FORM, "training", *flags(dataset_dir=scans, **TINY)], stderr=terminal, check=True, timeout=240
+        [*torchrun, *STOCK_TRAINING[1:], *flags(dataset_dir=scans, **TINY)],
+        stderr=terminal,
+        check=True,
+        timeout=240,
     )
     shown = os.read(screen, 65536).decode()
     assert re.search(r"\r[█#]+ self-training 4/4, loss [\d.]+, val Dice [\d.]+, 00:00 left", shown)

@@ -29,6 +29,17 @@ RECIPES = [path.stem for path in sorted((BUNDLE / "configs/recipes").glob("*.yam
 NO_DROPOUT = {"network_def#dropout": [0] * 5}
 
 
+def smallest(recipe):
+    """Networks of two levels, where only the wiring is tested."""
+    options = {
+        id: [1, 2] if id.endswith("#heads") and value == SMALL_SWIN["heads"] else value
+        for id, value in offline(recipe).items()
+    }
+    if not any(id.startswith("network_def#") for id in options):
+        options |= {"network_def#widths": [8, 8], "network_def#dropout": [0.1, 0.1]}
+    return options | ({"method#discriminator#width": 4} if recipe in ("dan", "caa-vit") else {})
+
+
 def method_and_batch(scans, recipe):
     trainer = make_trainer(dataset_dir=scans, recipe=recipe, **NO_DROPOUT)
     trainer.take_step(2)
@@ -76,7 +87,7 @@ def test_every_recipe_trains_three_classes_in_bfloat16_and_stores_a_model_that_o
 def test_every_recipe_resumes_exactly_from_its_snapshot(scans, recipe):
     options = {"dataset_dir": scans, "train#handlers": [], "labeled_batch": 2, "unlabeled_batch": 2}
     options |= {"labeled_batch": 8} if recipe == "3d-vit" else {}  # So that CTAugment ends a pass.
-    whole, resumed = (make_trainer(4, **options, **offline(recipe)) for _ in range(2))
+    whole, resumed = (make_trainer(4, **options, **smallest(recipe)) for _ in range(2))
     saved = io.BytesIO()
     whole.add_event_handler(Events.ITERATION_COMPLETED(once=3), lambda: torch.save(whole.snapshot(), saved))
     whole.run()
@@ -89,7 +100,7 @@ def test_every_recipe_resumes_exactly_from_its_snapshot(scans, recipe):
 def test_a_step_never_reads_a_value_back_from_the_device(scans, recipe, monkeypatch):
     """Tensors on the meta device have no values, so anything that would wait for a GPU raises there."""
     config = training_config(
-        dataset_dir=scans, **offline(recipe), **{"optimizer": "$lambda p: torch.optim.Adam(p)"}
+        dataset_dir=scans, **smallest(recipe), **{"optimizer": "$lambda p: torch.optim.Adam(p)"}
     )
     config.put("device", torch.device("meta"))
     trainer = build_trainer(config)

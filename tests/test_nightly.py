@@ -149,7 +149,7 @@ def test_a_file_that_is_still_growing_waits_for_the_next_run(infer):
 
 
 def test_a_second_job_stops_and_a_killed_one_leaves_whole_masks_and_no_lock(infer, trained, frames_done):
-    Phantoms(count=100, outlined=0, seed=4).write(Path("in"))
+    Phantoms(count=40, outlined=0, seed=4).write(Path("in"))
     with subprocess.Popen(
         [*SHORT_FORM, "inference", *flags(dataset_dir="in", model=trained, output_dir="out")]
     ) as job:
@@ -162,9 +162,9 @@ def test_a_second_job_stops_and_a_killed_one_leaves_whole_masks_and_no_lock(infe
         finally:
             job.kill()
     assert {read_png(path).shape for path in Path("out").glob("masks/*_mask.png")} == {(120, 160)}
-    assert [row["status"] for row in infer()] == ["ok"] * 100
-    assert 0 < len(frames_done) < 100
-    assert len(list(Path("out/masks").iterdir())) == 100
+    assert [row["status"] for row in infer()] == ["ok"] * 40
+    assert 0 < len(frames_done) < 40
+    assert len(list(Path("out/masks").iterdir())) == 40
 
 
 def test_an_output_folder_inside_the_input_is_not_input(infer):

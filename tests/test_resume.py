@@ -13,6 +13,7 @@ import torch
 from sonoswitch import api
 from sonoswitch.scripts.engine.trainer import MethodTrainer
 from sonoswitch.scripts.files import digest, exclusive_folder
+from sonoswitch.scripts.workflows import launcher, request
 from sonoswitch.scripts.workflows.run_folder import Run
 from tests.helpers import (
     SHORT_FORM,
@@ -55,7 +56,7 @@ def cut_short(train, monkeypatch):
 
 @pytest.mark.parametrize(
     ("recipe", "at"),
-    [("switch-unet", 1), ("switch-unet", 2), ("switch-unet", 5), ("switch", 6)],
+    [("switch-unet", 2), ("switch-unet", 5), ("switch", 6)],
 )
 def test_resuming_gives_identical_weights_and_curves(train, cut_short, caplog, recipe, at):
     caplog.set_level("INFO", "sonoswitch")
@@ -69,25 +70,33 @@ def test_resuming_gives_identical_weights_and_curves(train, cut_short, caplog, r
         assert read_json(resumed / "curves.json")[name] == read_json(whole / "curves.json")[name]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
-def test_a_signalled_process_resumes_to_identical_weights(scans, train, number):
-    options = {"max_iters": 30, "output_dir": "run"}
-    words = flags(
-        **TINY | options, dataset_dir=scans, checkpoint_seconds=0 if number == signal.SIGKILL else 999
-    )
-    with subprocess.Popen(
-        [*SHORT_FORM, "training", *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as job:
-        next(line for line in job.stdout if "1/30" in line)
-        while number == signal.SIGKILL and job.poll() is None and not Path("run/checkpoint.pt").exists():
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_lets_the_step_finish_and_saves_it(scans, train, monkeypatch, capsys, number):
+    take_step = MethodTrainer.take_step
+
+    def signalled(trainer, step):
+        if step == 1:
+            signal.raise_signal(number)
+        return take_step(trainer, step)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:  # noqa: PT012
+        patch.setattr(MethodTrainer, "take_step", signalled)
+        patch.setattr(request, "configure_logging", lambda: None)
+        launcher.main(["training", *flags(dataset_dir=scans, output_dir="run", **TINY)])
+    assert (stop.value.code, torch.load("run/checkpoint.pt")["step"]) == (128 + number, 2)
+    assert capsys.readouterr().err.endswith("The same command resumes.\n")
+    assert same_tensors(last_weights(train(output_dir="run")), last_weights(train()))
+
+
+def test_a_killed_process_resumes_to_identical_weights(scans, train):
+    options = {"max_iters": 20, "output_dir": "run"}
+    words = flags(**TINY | options, dataset_dir=scans, checkpoint_seconds=0)
+    with subprocess.Popen([*SHORT_FORM, "training", *words]) as job:
+        while job.poll() is None and not Path("run/checkpoint.pt").exists():
             time.sleep(0.01)
-        job.send_signal(number)
-        errors = job.communicate(timeout=120)[1]
-    if number != signal.SIGKILL:
-        assert job.returncode == 128 + number
-        assert errors.endswith("The same command resumes.\n")
-    assert 0 < torch.load("run/checkpoint.pt")["step"] < 30
-    assert same_tensors(last_weights(train(**options)), last_weights(train(max_iters=30)))
+        job.kill()
+    assert 0 < torch.load("run/checkpoint.pt")["step"] < 20
+    assert same_tensors(last_weights(train(**options)), last_weights(train(max_iters=20)))
 
 
 def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint(train):

@@ -60,7 +60,7 @@ def intervals(rows: Mapping[str, Mapping[str, Any]], label: str, *, mark_zero: b
 
 def _axes(x_label: str, y_label: str, size: tuple[float, float] = (4.6, 3.3), left: float = 0.19) -> Axes:
     figure = Figure(figsize=size)
-    figure.subplots_adjust(left=left, right=0.96, bottom=0.55 / size[1], top=1 - 0.15 / size[1])
+    figure.subplots_adjust(left=left, right=0.93, bottom=0.55 / size[1], top=1 - 0.15 / size[1])
     axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     return axes

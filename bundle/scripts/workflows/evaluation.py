@@ -65,7 +65,7 @@ def run(request: Request) -> Path:
         title = split.capitalize() if split != "all" else "Unseen" if found else "All"
         summaries = {title: summary} | {_APART[role][1]: part for role, part in apart.items()}
         facts = {"Model": describe(found)} if found else {"Masks": config["pred_dir"]}
-        facts |= {"Images": f"{len(chosen.cases)} outlined files in {folder.root}, from the split `{split}`"}
+        facts |= {"Images": f"{len(chosen.cases)} outlined files in {folder.root}, with --split {split}"}
         facts |= {"Patients": describe_identity(chosen.cases)} | ({} if seen_as else {"Overlap": _NO_OVERLAP})
         write_scores_page(
             output_dir, folder=folder, split=chosen, facts=facts, scored=main, summaries=summaries

@@ -1,5 +1,6 @@
 """The `sonoswitch` command."""
 
+import gc
 import io
 import sys
 from collections.abc import Iterator, Sequence
@@ -28,7 +29,11 @@ def main(words: Sequence[str] | None = None) -> None:
     with messages_for_errors():
         workflow = find_workflow(name)
         files, values = parse_arguments(workflow, rest)
-        from .request import Request, configure_logging  # Importing MONAI takes seconds.
+        gc.disable()  # Importing MONAI takes seconds, a fifth of them in searches for garbage.
+        from .request import Request, configure_logging
+
+        gc.freeze()
+        gc.enable()
 
         configure_logging()
         Request(workflow, files, values).run()
