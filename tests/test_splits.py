@@ -75,6 +75,19 @@ def test_copies_and_screenshots_are_one_group():
     assert groups() == [["a.dcm", "shot.jpg"], ["b.png", "copy.png"], ["c.png"]]
 
 
+def test_two_cines_need_a_closer_match_than_two_stills():
+    blend = (0.45 * texture(0) + 0.55 * texture(1)).astype(np.uint8)
+    for name, frames in {
+        "a": [texture(0), texture(2)],
+        "b": [blend, texture(3)],
+        "c": [texture(3)] * 2,
+    }.items():
+        dicoms.write(f"scans/{name}", dicoms.ultrasound(np.stack(frames)))
+    assert groups() == [["a"], ["b", "c"]]
+    dicoms.write("scans/a", dicoms.ultrasound(texture(0)))
+    assert groups() == [["a", "b", "c"]]
+
+
 def test_frames_a_moment_apart_are_one_group_unless_many_files_share_their_layout():
     rows, columns = np.indices((48, 64))
     fan, fading = abs(columns - 32) < 0.6 * rows + 8, np.linspace(1.4, 0.1, 48)[:, None]

@@ -12,7 +12,7 @@ _SIDE_PX = 32
 _RIM_SHARE = 1 / 12
 _BLUR_PX, _EDGE_PX = 3, 5
 _BLACK, _FLAT = 1 / 255, 1e-4
-_SAME_PATTERN = 0.55
+_SAME_PATTERN, _SAME_IN_SERIES = 0.55, 0.7
 _SAME_LAYOUT, _RELATED_PATTERN = 0.95, 0.2
 _RARE = 8
 _BLOCK = 2048
@@ -40,15 +40,18 @@ def alike_pairs(looks: Sequence[np.ndarray]) -> Iterator[tuple[int, int]]:
 
     Frames are alike if their patterns correlate well. So are two frames a moment apart, whose patterns
     correlate a little under one layout; but a layout that many files share, as a fan's, proves nothing.
+    Two series have many chances to match by luck, so their frames must correlate better.
     """
     owners = np.repeat(np.arange(len(looks)), [len(own) for own in looks])
-    stacked = np.concatenate(looks)
+    stacked, in_series = np.concatenate(looks), np.bincount(owners)[owners] > 1
     for start in range(0, len(stacked), _BLOCK):
         block, own = stacked[start : start + _BLOCK].astype(np.float32), owners[start : start + _BLOCK]
         same, related, sharing = [], [], np.zeros(len(block), dtype=int)
         for other in range(0, len(stacked), _BLOCK):
             others = stacked[other : other + _BLOCK].astype(np.float32)
             pattern, layout = (block[:, part] @ others[:, part].T for part in range(2))
+            both_series = in_series[start : start + _BLOCK, None] & in_series[other : other + _BLOCK]
+            pattern[both_series & (pattern < _SAME_IN_SERIES)] = 0
             laid_alike = (layout > _SAME_LAYOUT) & (own[:, None] != owners[other : other + _BLOCK])
             sharing += laid_alike.sum(1)
             laid_alike[sharing > _RARE] = False

@@ -14,7 +14,7 @@ from .blocks import Taught
 class LeanSwitch(Taught):
     """Training on the outlines, then self-training with one student pass per image.
 
-    It keeps Switch's teacher, MSS and FDS, from the same handlers. The FDS views are the student's only
+    It takes Switch's teacher, MSS and FDS from the same handlers. The FDS views are the student's only
     input, so the teacher's labels ask for the invariance that Switch's second pass does. The model
     is the teacher. With a `pretraining_share` of 1, it is plain training with averaged weights.
 

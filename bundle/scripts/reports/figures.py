@@ -33,14 +33,16 @@ def iou_histogram(values: Sequence[float]) -> str:
 
 def learning_curves(series: Mapping[str, Sequence[tuple[int, float]]]) -> str:
     """Plot the loss, smoothed, and the validation Dice."""
-    axes = _axes("Step", "")
-    points = np.array(series["loss"])
+    axes, points = _axes("Step", "Training loss"), np.array(series["loss"])
     smoothed = np.array([part.mean(0) for part in np.array_split(points, min(len(points), _CURVE_POINTS))])
-    axes.plot(*smoothed.T, color=_GREY, label="Training loss")
-    if "val_dice" in series:
-        axes.plot(*np.transpose(series["val_dice"]), ".-", color=_BLUE, label="Validation Dice")
+    axes.plot(*smoothed.T, color=_GREY)
     axes.set_ylim(bottom=0)
-    axes.legend(frameon=False, loc="lower left")
+    if "val_dice" in series:
+        axes.figure.subplots_adjust(left=0.15, right=0.86)
+        scores = axes.twinx()
+        scores.plot(*np.transpose(series["val_dice"]), ".-", color=_BLUE)
+        scores.set_ylim(0, 1)
+        scores.set_ylabel("Validation Dice", color=_BLUE)
     return _uri(axes)
 
 
