@@ -14,20 +14,16 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.trainers import build
 from sonoswitch import api
 from sonoswitch.scripts.data.phantoms import Phantoms
 from sonoswitch.scripts.files import BUNDLE_ROOT
-from sonoswitch.scripts.workflows import fitting, recipes
-from sonoswitch.scripts.workflows.options import WORKFLOWS
-from sonoswitch.scripts.workflows.request import Request
 
 _TIMED_STEPS = 3
 
 
 def _seconds_per_step(values: dict[str, object]) -> float:
-    config = recipes.training_config(Request(WORKFLOWS["training"], [], values | {"amp": False}))
-    trainer, seconds = fitting.build_trainer(config), []
-    trainer.set_steps(100)
+    (trainer, _), seconds = build(100, values | {"amp": False}), []
     for step in range(90, 91 + _TIMED_STEPS):
         started = time.perf_counter()
         trainer.take_step(step)["loss"].item()

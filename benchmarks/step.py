@@ -32,15 +32,11 @@ def _start_literal(options: argparse.Namespace) -> None:
 
 
 def _start_real(options: argparse.Namespace) -> None:
-    from sonoswitch.scripts.workflows import fitting, recipes
-    from sonoswitch.scripts.workflows.options import WORKFLOWS
-    from sonoswitch.scripts.workflows.request import Request
+    from benchmarks.trainers import build
 
     values = {"recipe": "switch-unet", "image_size": [options.size] * 2, "method#pretraining_share": 0}
     values |= {"dataset_dir": options.dataset_dir, "device": options.device}
-    trainer = fitting.build_trainer(recipes.training_config(Request(WORKFLOWS["training"], [], values)))
-    trainer.set_steps(30_000)
-    steps = count()
+    (trainer, _), steps = build(30_000, values), count()
 
     global _step
     _step = lambda: trainer.take_step(next(steps))["loss"].item()  # noqa: E731

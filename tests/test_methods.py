@@ -125,7 +125,7 @@ def test_each_dan_update_changes_only_its_own_network(scans):
     networks = [method.network, method.discriminator]
     for index, update in enumerate(method.updates()):
         before = copy.deepcopy([network.state_dict() for network in networks])
-        UpdateRunner(update, torch.device("cpu"))(batch, torch.enable_grad)
+        UpdateRunner(update, torch.device("cpu"), torch.enable_grad)(batch)
         changed = [
             not same_tensors(old, network.state_dict()) for old, network in zip(before, networks, strict=True)
         ]

@@ -11,6 +11,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from sonoswitch import api
@@ -193,3 +194,31 @@ def test_a_folder_of_scans_cannot_become_an_output_folder(infer):
     save("in/ward/day/a.png", picture())
     with pytest.raises(api.UserError, match="holds pictures of yours"):
         infer(output_dir="in/ward")
+
+
+def test_many_threads_give_the_masks_of_one_and_of_the_unfolded_network(infer, trained):
+    Phantoms(count=19, outlined=0, seed=4).write(Path("in"))
+    torch.set_num_threads(3)
+    try:
+        rows = infer(batch_size=2)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(1)
+    model = api.load_model(trained)
+    for row, alone in zip(rows, infer(output_dir="alone"), strict=True):
+        item = model.preprocessing({"image": Path("in", row["input"])})
+        with torch.no_grad():
+            item["pred"] = model.network.eval()(item["image"][None])[0]
+        assert (
+            read_png(Path("out", row["mask"])) == model.postprocessing(item)["pred"][0].numpy()
+        ).mean() > 0.9999
+        assert (row["input"], row["review"]) == (alone["input"], alone["review"])
+
+
+def test_bfloat16_moves_only_a_few_pixels(infer):
+    save("in/a.png", PHANTOM)
+    rows = [infer(amp=amp, output_dir=str(amp))[0] for amp in (False, True)]
+    assert rows[0]["confidence"] != rows[1]["confidence"]
+    assert (
+        read_png(Path("False", rows[0]["mask"])) == read_png(Path("True", rows[1]["mask"]))
+    ).mean() > 0.995

@@ -6,6 +6,7 @@ check:
 bundle_root: .
 dataset_dir: null
 output_dir: null
+cache_dir: null
 seed: 0
 labels_dir: null
 mask_suffix: _mask
@@ -33,6 +34,7 @@ checked:
     _target_: sonoswitch.scripts.data.inspection.Inspection
     folder: "@folder"
     patient_pattern: "@patient_pattern"
+    cache_dir: "@cache_dir"
   rules:
     _target_: sonoswitch.scripts.data.cases.OutlineRules
     legend: {_target_: sonoswitch.scripts.data.legend.parse_classes, text: "@classes"}

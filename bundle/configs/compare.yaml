@@ -6,6 +6,7 @@ compare:
 bundle_root: .
 dataset_dir: null
 output_dir: null
+cache_dir: null
 device: null
 seed: 0
 tracking_uri: null
@@ -30,6 +31,8 @@ learning_rate: null
 labeled_batch: null
 unlabeled_batch: null
 amp: null
+compile: null
+cuda_graph: null
 labels_dir: null
 mask_suffix: _mask
 manifest: null
@@ -55,6 +58,7 @@ checked:
     _target_: sonoswitch.scripts.data.inspection.Inspection
     folder: "@folder"
     patient_pattern: "@patient_pattern"
+    cache_dir: "@cache_dir"
   rules:
     _target_: sonoswitch.scripts.data.cases.OutlineRules
     legend: {_target_: sonoswitch.scripts.data.legend.parse_classes, text: "@classes"}

@@ -6,6 +6,7 @@ evaluation:
 bundle_root: .
 dataset_dir: null
 output_dir: null
+cache_dir: null
 device: {_target_: sonoswitch.scripts.hardware.choose_device}
 seed: 0
 tracking_uri: null
@@ -40,6 +41,7 @@ inspection:
   _target_: sonoswitch.scripts.data.inspection.Inspection
   folder: "@dataset"
   patient_pattern: "@patient_pattern"
+  cache_dir: "@cache_dir"
 model_legend: null  # Set from the chosen model.
 rules:
   _target_: sonoswitch.scripts.data.cases.OutlineRules

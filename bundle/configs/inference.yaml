@@ -13,6 +13,8 @@ model_name: null
 model: null
 redo: false
 dicom: true
+batch_size: null
+amp: false
 settle_seconds: 2
 labels_dir: null
 mask_suffix: _mask
@@ -63,6 +65,8 @@ predictor:
   inferer: "@inferer"
   postprocessing: "@postprocessing"
   device: "@device"
+  batch_size: "@batch_size"
+  amp: "@amp"
 evaluator:
   _target_: sonoswitch.scripts.inference.folder_segmenter.FolderSegmenter
   predictor: "@predictor"

@@ -6,6 +6,7 @@ suggest:
 bundle_root: .
 dataset_dir: null
 output_dir: null
+cache_dir: null
 device: {_target_: sonoswitch.scripts.hardware.choose_device}
 seed: 0
 tracking_uri: null
@@ -40,6 +41,7 @@ checked:
     _target_: sonoswitch.scripts.data.inspection.Inspection
     folder: "@folder"
     patient_pattern: "@patient_pattern"
+    cache_dir: "@cache_dir"
   rules:
     _target_: sonoswitch.scripts.data.cases.OutlineRules
     legend: {_target_: sonoswitch.scripts.data.legend.parse_classes, text: "@classes", otherwise: "@model_legend"}

@@ -6,6 +6,7 @@ training:
 bundle_root: .
 dataset_dir: null
 output_dir: null
+cache_dir: null
 device: {_target_: sonoswitch.scripts.hardware.choose_device}
 seed: 0
 tracking_uri: null
@@ -17,6 +18,8 @@ init_model: null
 weights_dir: null
 max_iters: null
 minutes: null
+compile: false
+cuda_graph: false
 labels_dir: null
 mask_suffix: _mask
 manifest: null
@@ -224,6 +227,7 @@ checked:
     _target_: sonoswitch.scripts.data.inspection.Inspection
     folder: "@folder"
     patient_pattern: "@patient_pattern"
+    cache_dir: "@cache_dir"
   rules:
     _target_: sonoswitch.scripts.data.cases.OutlineRules
     legend: {_target_: sonoswitch.scripts.data.legend.parse_classes, text: "@classes", otherwise: "@model_legend"}
@@ -249,7 +253,8 @@ predictor:
   inferer: "@inferer"
   postprocessing: "@postprocessing"
   device: "@device"
-tracker: null  # Set once the run folder is known.
+tracker: null  # These two are set once the run's folder and cases are known.
+preprocessing_key: null
 train:
   preprocessing: "@preprocessing"
   inferer: "@inferer"
@@ -257,6 +262,8 @@ train:
     _target_: sonoswitch.scripts.data.training_set.TrainingSet
     split: "@split"
     transform: "@train#preprocessing"
+    cache_dir: "@cache_dir"
+    transform_key: "@preprocessing_key"
   batches:
     _target_: sonoswitch.scripts.data.batches.TwoStreamBatches
     dataset: "@train#dataset"
@@ -287,3 +294,5 @@ train:
     train_handlers: "@train#handlers"
     max_epochs: null
     amp: "@amp"
+    compile: "@compile"
+    cuda_graph: "@cuda_graph"

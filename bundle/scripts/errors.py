@@ -16,6 +16,9 @@ class FileError(UserError):
         super().__init__(f"{name}: {cause}")
         self.name, self.cause = name, cause
 
+    def __reduce__(self) -> tuple[type, tuple[object, str]]:
+        return FileError, (self.name, self.cause)
+
 
 class StopRequestedError(Exception):
     """A signal ended the work, which has been saved."""

@@ -1,24 +1,33 @@
 """Choosing the device, and getting tensors and memory to it cheaply."""
 
 import ctypes
+import os
 import platform
 
 import numpy.typing as npt
 import torch
 
+from . import ranks
 from .errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """Return the named device, or CUDA if present and else the CPU."""
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """Return the named device, or CUDA if present and else the CPU. Each process has a GPU of its own."""
+    name = str(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if ranks.count() > 1 and name.startswith("cuda"):
+        own = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+        if name not in ("cuda", own):
+            raise UserError("Each process takes a GPU of its own. Choose them with CUDA_VISIBLE_DEVICES.")
+        name = own
     choices = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    if {"cuda": "cuda:0"}.get(str(name), str(name)) not in choices:
+    if {"cuda": "cuda:0"}.get(name, name) not in choices:
         raise UserError(f"--device {name} is not available here. Choose from: {', '.join(choices)}.")
-    return torch.device(name)
+    device = torch.device(name)
+    if device.index is not None:
+        torch.cuda.set_device(device)  # CUDA graphs and NCCL use the current one.
+    return device
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -1,26 +1,30 @@
 """The two endless streams of a run, and the batch that each step takes from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
 import torch
 
-from .. import randomness
+from .. import randomness, ranks
 from ..hardware import upload
+from .cache import StoredArray
 
 Views = dict[str, torch.Tensor]
 """(B, C, H, W) `image` and, for labelled images, (B, H, W) `label`."""
 
 Augmentation = Callable[[Views, np.random.Generator], Views]
 
+File = Mapping[str, StoredArray]
+"""The (N, C, H, W) `image` of a file's frames and, if they are outlined, their (N, H, W) `label`."""
+
 
 class Pools(Protocol):
-    """The files that batches are drawn from, each with the views of all its frames."""
+    """The files that batches are drawn from."""
 
-    labeled: list[Views]
-    unlabeled: list[Views]
+    labeled: list[File]
+    unlabeled: list[File]
 
 
 class TwoStreamBatches:
@@ -28,7 +32,7 @@ class TwoStreamBatches:
 
     Each stream is one shuffled pass over its files after another, so a short one repeats files within a
     batch. A file gives one frame to a pass, so a long cine weighs as much as a still. Without unlabelled
-    images, the outlined ones serve in their place.
+    images, the outlined ones serve in their place. Several processes each take a part of the same batch.
 
     Args:
         dataset: The decoded images.
@@ -60,11 +64,9 @@ class TwoStreamBatches:
     ) -> dict[str, torch.Tensor]:
         """Return `image`, `label` and, if asked, `unlabeled`. `rng` gives the step's generators."""
 
-        def draw(stream: str, size: int, files: list[Views], names: tuple[str, ...]) -> Views:
-            chosen = self._frames(stream, files, range(step * size, (step + 1) * size))
-            views = {
-                name: upload(torch.stack([file[name][n] for file, n in chosen]), device) for name in names
-            }
+        def draw(stream: str, size: int, files: Sequence[File], names: tuple[str, ...]) -> Views:
+            chosen = self._frames(stream, files, ranks.share(range(step * size, (step + 1) * size)))
+            views = {name: upload(np.stack([file[name][n] for file, n in chosen]), device) for name in names}
             views["image"] = views["image"].float()
             augment = self._augment[stream]
             return augment(views, rng(f"augment {stream}")) if augment else views
@@ -76,7 +78,7 @@ class TwoStreamBatches:
             batch["unlabeled"] = draw("unlabeled", self.unlabeled_size, files, ("image",))["image"]
         return batch
 
-    def _frames(self, stream: str, files: list[Views], positions: range) -> list[tuple[Views, int]]:
+    def _frames(self, stream: str, files: Sequence[File], positions: Sequence[int]) -> list[tuple[File, int]]:
         """Return the file and the frame at each position of a stream."""
         chosen = []
         for position, index in zip(
@@ -90,7 +92,7 @@ class TwoStreamBatches:
         return chosen
 
 
-def stream_indices(seed: int, stream: str, count: int, positions: range) -> list[int]:
+def stream_indices(seed: int, stream: str, count: int, positions: Sequence[int]) -> list[int]:
     """Return which of `count` items stand at these positions of an endless shuffled stream."""
     return [
         int(_shuffled(seed, stream, count, position // count)[position % count]) for position in positions

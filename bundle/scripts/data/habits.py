@@ -1,6 +1,7 @@
 """What the outlines say about the masks to expect."""
 
 import logging
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -17,20 +18,22 @@ _COMMON_SHARE = 0.1
 _CUT_SHARE = 0.01
 
 
-def one_region_is_the_rule(labels: torch.Tensor) -> bool:
-    """Say whether nine in ten (N, H, W) outlines have one region per class, specks aside."""
-    classes = int(labels.max()) + 1
+def one_region_is_the_rule(labels: Iterable[torch.Tensor]) -> bool:
+    """Say whether nine in ten (H, W) outlines have one region per class, specks aside."""
     areas = [
-        (label.count_nonzero(), keep_largest_regions(label[None], classes).count_nonzero())
+        (
+            label.count_nonzero(),
+            keep_largest_regions(label[None], 1 + max(1, int(label.max()))).count_nonzero(),
+        )
         for label in labels
     ]
     several = [bool(kept < (1 - _STRAY_SHARE) * whole) for whole, kept in areas if whole]
     return sum(several) < _COMMON_SHARE * len(several)
 
 
-def has_empty_outline(labels: torch.Tensor) -> bool:
+def has_empty_outline(labels: Iterable[torch.Tensor]) -> bool:
     """Say whether any outline marks its image as free of lesions."""
-    return not labels.flatten(1).any(1).all()
+    return not all(label.any() for label in labels)
 
 
 def crop_spares_outlines(split: Split) -> bool:

@@ -2,13 +2,12 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
 from ..errors import FileError, UserError, bullets
 from ..formats.kinds import open_scan
@@ -18,10 +17,9 @@ from .folder import Folder, is_clutter
 from .groups import form_groups, identify
 from .legend import class_of, fit_legend
 from .survey import Facts, survey
+from .workers import attempt_all
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 _UNLISTED = "it is in no list"
 _MASK_LIKE = "it looks like a mask but is not named like one. See --mask_suffix and --labels_dir"
@@ -42,6 +40,7 @@ class Inspection:
     Args:
         folder: The files.
         patient_pattern: Finds the patient in an image's path.
+        cache_dir: Keeps what each image shows for later runs.
 
     Attributes:
         cases: The usable images, on the sides that the lists give them, or else in `train`.
@@ -53,7 +52,9 @@ class Inspection:
         problems: The faults that stop training and scoring. A broken unlabelled image is not one.
     """
 
-    def __init__(self, *, folder: Folder, patient_pattern: str | None = None) -> None:
+    def __init__(
+        self, *, folder: Folder, patient_pattern: str | None = None, cache_dir: Path | str | None = None
+    ) -> None:
         self.folder = folder
         self.facts: dict[str, Facts] = {}
         self.marks: dict[str, dict[int, Mark]] = {}
@@ -64,8 +65,8 @@ class Inspection:
         self.problems: list[UserError] = []
         for problem in folder.problems:
             self.refuse(problem)
-        for name in _progress(sides):
-            self._survey(name)
+        for name, found in zip(sides, survey((folder.root / n for n in sides), cache_dir), strict=True):
+            self._enter(name, found)
         identities = identify(self.facts, folder.patients, patient_pattern)
         groups = form_groups(self.facts, identities)
         self.cases = [
@@ -88,14 +89,17 @@ class Inspection:
 
     def read_outlines(self, cases: Sequence[Case], rules: OutlineRules) -> OutlineRules:
         """Read these cases' outlines. Return the rules with a legend that covers their labels."""
-        root = self.folder.root
-        for case in _progress([case for case in cases if case.masks]):
-            try:
-                self._mark(root, case, rules)
-            except FileError as error:
-                file = Path(str(error.name))
-                where = "" if file == root / case.name else f"{self._outline_name(case, file)}: "
-                self.refuse(FileError(case.name, where + error.cause))
+        root, outlined = self.folder.root, [case for case in cases if case.masks]
+        for case, found in zip(outlined, attempt_all(partial(_mark, root, rules), outlined), strict=True):
+            if isinstance(found, FileError):
+                file = Path(str(found.name))
+                where = "" if file == root / case.name else f"{_outline_name(case, file)}: "
+                self.refuse(FileError(case.name, where + found.cause))
+            elif isinstance(found, UserError):
+                raise found
+            else:
+                labels, self.marks[case.name] = found
+                self.labels.update(labels)
         try:
             return replace(rules, legend=fit_legend(self.labels, rules.legend))
         except UserError as error:
@@ -115,42 +119,36 @@ class Inspection:
         if self.problems:
             raise UserError(f"Mend these in {self.folder.root}:{bullets(self.problems, limit=100)}")
 
-    def _survey(self, name: str) -> None:
+    def _enter(self, name: str, found: Facts | FileError) -> None:
         is_outlined = bool(self.folder.images[name])
-        try:
-            facts = survey(self.folder.root / name)
-        except FileError as error:
-            self.failed[name] = error.cause
+        if isinstance(found, FileError):
+            self.failed[name] = found.cause
             if is_outlined:
-                self.refuse(FileError(name, error.cause))
-            return
-        if facts.is_mask_like and not is_outlined:
+                self.refuse(FileError(name, found.cause))
+        elif found.is_mask_like and not is_outlined:
             self.skipped[name] = _MASK_LIKE
         else:
-            self.facts[name] = facts
+            self.facts[name] = found
 
-    def _mark(self, root: Path, case: Case, rules: OutlineRules) -> None:
-        scan = open_scan(root / case.name)
-        regions = rules.regions(root, case, scan)
-        self.labels.update({region.label for region in regions})
-        # The folder's legend is not known yet, and a mark needs only to tell lesion from background.
-        numbers = {region.label: class_of(region.label, rules.legend) != 0 for region in regions}
-        self.marks[case.name] = {
-            frame: Mark(int(mask.sum()), _centroid(mask), scan.spacing_mm(mask))
-            for frame, mask in rules.compose(regions, numbers, case, scan).items()
-        }
 
-    def _outline_name(self, case: Case, file: Path) -> str:
-        return next((own.file for own in case.masks if Path(own.file).name == file.name), file.name)
+def _mark(root: Path, rules: OutlineRules, case: Case) -> tuple[set[str], dict[int, Mark]]:
+    scan = open_scan(root / case.name)
+    regions = rules.regions(root, case, scan)
+    # The folder's legend is not known yet, and a mark needs only to tell lesion from background.
+    numbers = {region.label: class_of(region.label, rules.legend) != 0 for region in regions}
+    return set(numbers), {
+        frame: Mark(int(mask.sum()), _centroid(mask), scan.spacing_mm(mask))
+        for frame, mask in rules.compose(regions, numbers, case, scan).items()
+    }
+
+
+def _outline_name(case: Case, file: Path) -> str:
+    return next((own.file for own in case.masks if Path(own.file).name == file.name), file.name)
 
 
 def _centroid(mask: np.ndarray) -> tuple[float, float] | None:
     rows, columns = np.nonzero(mask)
     return (float(rows.mean()), float(columns.mean())) if len(rows) else None
-
-
-def _progress(items: Iterable[T]) -> Iterable[T]:
-    return tqdm(items, unit="file", disable=None, leave=False, delay=1)
 
 
 def _warn(message: str, reasons: Mapping[str, str]) -> None:

@@ -1,12 +1,16 @@
 """Finding near-duplicates: one picture saved twice, resized, recompressed, annotated or screenshot."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
+from scipy import ndimage, sparse
+from scipy.sparse import csgraph
 
 from ..formats.scan_area import find_scan_area
+from .cache import StoredArray
+from .neighbours import correlations, unit_rows
 
 _SIDE_PX = 32
 _RIM_SHARE = 1 / 12
@@ -19,7 +23,7 @@ _BLOCK = 2048
 
 
 def look_of(frame: np.ndarray) -> np.ndarray:
-    """Return two unit vectors, or zeros for a blank frame: its pattern, and its layout.
+    """Return two int8 vectors, or zeros for a blank frame: its pattern, and its layout.
 
     The pattern is without what all scans share: the scanner's frame, the edge of a fan, the fading with
     depth, and level layers. The layout is the whole frame, small.
@@ -32,39 +36,61 @@ def look_of(frame: np.ndarray) -> np.ndarray:
     level = lit * (small - (lit * small).sum(1, keepdims=True) / np.maximum(lit.sum(1, keepdims=True), 1))
     around = ndimage.gaussian_filter(level, _BLUR_PX) / (ndimage.gaussian_filter(lit, _BLUR_PX) + 1e-9)
     pattern = lit * (level - around)
-    return np.stack([_unit(pattern), _unit(layout - layout.mean())])
+    return np.stack([_direction(pattern), _direction(layout - layout.mean())])
 
 
-def alike_pairs(looks: Sequence[np.ndarray]) -> Iterator[tuple[int, int]]:
-    """Yield the indices of each two files that have a frame alike, given the looks of each file.
+def alike_pairs(looks: Sequence[StoredArray]) -> Iterator[tuple[int, int]]:
+    """Yield pairs of indices that link all files with a frame alike, given the looks of each file.
 
     Frames are alike if their patterns correlate well. So are two frames a moment apart, whose patterns
     correlate a little under one layout; but a layout that many files share, as a fan's, proves nothing.
     Two series have many chances to match by luck, so their frames must correlate better.
     """
     owners = np.repeat(np.arange(len(looks)), [len(own) for own in looks])
-    stacked, in_series = np.concatenate(looks), np.bincount(owners)[owners] > 1
-    for start in range(0, len(stacked), _BLOCK):
-        block, own = stacked[start : start + _BLOCK].astype(np.float32), owners[start : start + _BLOCK]
-        same, related, sharing = [], [], np.zeros(len(block), dtype=int)
-        for other in range(0, len(stacked), _BLOCK):
-            others = stacked[other : other + _BLOCK].astype(np.float32)
-            pattern, layout = (block[:, part] @ others[:, part].T for part in range(2))
-            both_series = in_series[start : start + _BLOCK, None] & in_series[other : other + _BLOCK]
-            pattern[both_series & (pattern < _SAME_IN_SERIES)] = 0
-            laid_alike = (layout > _SAME_LAYOUT) & (own[:, None] != owners[other : other + _BLOCK])
-            sharing += laid_alike.sum(1)
-            laid_alike[sharing > _RARE] = False
-            same.append(np.argwhere(pattern > _SAME_PATTERN) + np.array([0, other]))
-            related.append(np.argwhere(laid_alike & (pattern > _RELATED_PATTERN)) + np.array([0, other]))
-        pairs = np.concatenate([*same, *(found[sharing[found[:, 0]] <= _RARE] for found in related)])
-        yield from map(tuple, np.unique(owners[pairs + np.array([start, 0])], axis=0).tolist())
+    patterns, layouts = stacked = np.empty((2, len(owners), _SIDE_PX**2), dtype=np.int8)
+    for own, start in zip(looks, np.searchsorted(owners, np.arange(len(looks))), strict=True):
+        stacked[:, start : start + len(own)] = own[:].swapaxes(0, 1)
+    in_series = np.bincount(owners)[owners] > 1
+    for pairs in chain(_same_patterns(patterns, in_series), _related(patterns, layouts, owners, in_series)):
+        yield from map(tuple, owners[pairs].tolist())
+
+
+def _same_patterns(patterns: np.ndarray, in_series: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield only the pairs that join two groups, since many copies of one picture make very many."""
+    groups = np.arange(len(patterns))
+    for rows, columns, values in correlations(patterns):
+        row, column = np.nonzero((values > _SAME_PATTERN) & (groups[rows, None] != groups[columns]))
+        pairs = np.stack([rows[row], columns[column]], axis=1)
+        pairs = pairs[~in_series[pairs].all(1) | (values[row, column] >= _SAME_IN_SERIES)]
+        if len(pairs):
+            links = sparse.coo_array((np.ones(len(pairs)), tuple(groups[pairs].T)), shape=(len(groups),) * 2)
+            forest = csgraph.minimum_spanning_tree(links).tocoo()
+            yield np.stack([forest.row, forest.col], axis=1)
+            parts = csgraph.connected_components(forest, directed=False)[1]
+            groups = np.unique(parts, return_index=True)[1][parts][groups]
+
+
+def _related(
+    patterns: np.ndarray, layouts: np.ndarray, owners: np.ndarray, in_series: np.ndarray
+) -> Iterator[np.ndarray]:
+    is_common, found = np.zeros(len(owners), dtype=bool), [np.empty(0, dtype=int)]
+    for rows, columns, values in correlations(layouts):
+        laid_alike = (values > _SAME_LAYOUT) & (owners[rows, None] != owners[columns])
+        is_common[rows] |= laid_alike.sum(1) > _RARE
+        row, column = np.nonzero(laid_alike & ~is_common[rows, None])
+        found.append(rows[row] * len(owners) + columns[column])
+    pairs = np.stack(np.divmod(np.unique(np.concatenate(found)), len(owners)), axis=1)
+    is_common |= np.bincount(pairs[:, 0], minlength=len(owners)) > _RARE
+    pairs = pairs[~is_common[pairs[:, 0]] & ~in_series[pairs].all(1)]
+    for part in np.array_split(pairs, 1 + len(pairs) // _BLOCK):
+        first, second = (unit_rows(patterns[frames]) for frames in part.T)
+        yield part[(first * second).sum(1) > _RELATED_PATTERN]
 
 
 def _shrunk(pixels: np.ndarray, box: tuple[float, float, float, float] | None) -> np.ndarray:
     return np.asarray(Image.fromarray(pixels).resize((_SIDE_PX, _SIDE_PX), Image.Resampling.BILINEAR, box))
 
 
-def _unit(values: np.ndarray) -> np.ndarray:
-    length = np.linalg.norm(values)
-    return (values / length if length > _FLAT else 0 * values).ravel().astype(np.float16)
+def _direction(values: np.ndarray) -> np.ndarray:
+    scale = 127 / abs(values).max() if np.linalg.norm(values) > _FLAT else 0
+    return (scale * values).round().ravel().astype(np.int8)

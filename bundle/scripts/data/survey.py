@@ -1,23 +1,27 @@
 """Decoding an image file once, to learn whether it can be used and what it shows."""
 
 import hashlib
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from ..errors import FileError
 from ..files import digest
 from ..formats.dicom import DicomScan
 from ..formats.kinds import open_scan
 from ..formats.outlines.region import MAX_CLASS
 from ..formats.scan import Spacing, spread
 from ..formats.volumes import VolumeScan
+from .cache import Cache, StoredArray, key_of
 from .lookalikes import look_of
 
 _LOOKS_PER_FILE = 32
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Facts:
     """What is known of an image file without its pixels. Most attributes are its `Scan`'s.
 
@@ -36,12 +40,26 @@ class Facts:
     study: str
     scanner: str
     spacing_mm: Spacing | None
-    looks: np.ndarray
+    looks: StoredArray
     is_mask_like: bool
 
 
-def survey(path: Path) -> Facts:
-    """Decode every frame of an image, or raise `FileError`."""
+def survey(paths: Iterable[Path], cache_dir: Path | str | None = None) -> Iterator[Facts | FileError]:
+    """Decode every frame of each image that the cache does not know. Yield its facts, or what is wrong."""
+    cache = Cache(cache_dir, "facts")
+    fingerprints = {path: digest(path) for path in paths}
+    keys = {path: key_of(own or path, path.suffix.lower()) for path, own in fingerprints.items()}
+    failures = cache.fill({key: path for path, key in keys.items()}, _decode)
+    for path, key in keys.items():
+        if key in failures:
+            yield FileError(path, getattr(failures[key], "cause", str(failures[key])))
+        else:
+            values = json.loads(cache[key]["facts"][:].tobytes())
+            values = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+            yield Facts(fingerprint=fingerprints[path], looks=cache[key]["looks"], **values)
+
+
+def _decode(path: Path) -> dict[str, np.ndarray]:
     scan = open_scan(path)
     sampled, looks, brightest = set(spread(scan.count, _LOOKS_PER_FILE)), [], 0.0
     is_two_valued, has_shape = not isinstance(scan, DicomScan), False
@@ -55,15 +73,9 @@ def survey(path: Path) -> Facts:
         if index in sampled:
             looks.append(look_of(frame))
     is_label_map = isinstance(scan, VolumeScan) and round(255 * brightest) <= MAX_CLASS
-    return Facts(
-        fingerprint=digest(path),
-        pixels_fingerprint=pixels.hexdigest()[:16],
-        shape=scan.shape,
-        count=scan.count,
-        patient=scan.patient,
-        study=scan.study,
-        scanner=scan.scanner,
-        spacing_mm=scan.spacing_mm(),
-        looks=np.array(looks),
-        is_mask_like=has_shape and (is_two_valued or is_label_map),
-    )
+    facts = {name: getattr(scan, name) for name in ("shape", "count", "patient", "study", "scanner")} | {
+        "pixels_fingerprint": pixels.hexdigest()[:16],
+        "spacing_mm": scan.spacing_mm(),
+        "is_mask_like": bool(has_shape and (is_two_valued or is_label_map)),
+    }
+    return {"facts": np.frombuffer(json.dumps(facts).encode(), dtype=np.uint8), "looks": np.array(looks)}

@@ -1,7 +1,8 @@
 """All the cases of a run, decoded and preprocessed once."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,12 +10,15 @@ import torch
 from ..errors import UserError
 from ..formats.kinds import open_scan
 from ..formats.scan import spread
+from .batches import File
+from .cache import Cache, key_of
 from .cases import Case, Split
-from .samples import Prepared, Transform, load_sample, prepare
+from .samples import Transform, load_sample, prepare
 
 logger = logging.getLogger(__name__)
 
 _UNLABELED_PER_FILE = 64  # Neighbouring frames of a cine are nearly one picture.
+_ONE_SIZE = "The preprocessing must give every image the same size. End it with a resize."
 
 
 def describe_counts(counts: Mapping[str, int]) -> str:
@@ -24,69 +28,94 @@ def describe_counts(counts: Mapping[str, int]) -> str:
 
 
 class TrainingSet:
-    """Holds a checked split in memory.
+    """A checked split. Its training frames are memory-mapped, and its held-out cases are in memory.
 
     Args:
         split: The cases.
         transform: The deterministic preprocessing, which must give all frames one size.
+        cache_dir: Keeps the training frames for other processes and runs.
+        transform_key: Tells the transform from any other in that cache. Without it, nothing is kept.
 
     Attributes:
-        labeled: For each training file with an outline, `image`, its (N, C, H, W) float16 labelled frames,
-            and `label`, their (N, H, W) uint8 class numbers.
-        unlabeled: For each training file with other frames, `image`: those, or an even sample of them.
-        labels: The class numbers of all labelled training frames.
+        labeled: For each training file with an outline, its float16 labelled frames and their classes.
+        unlabeled: For each training file with other frames, those or an even sample of them.
         shape: The (C, H, W) of every frame.
         validation: The outlined validation cases.
         test: The outlined test cases.
         num_classes: One more than the highest class in the outlines.
     """
 
-    def __init__(self, *, split: Split, transform: Transform) -> None:
+    def __init__(
+        self,
+        *,
+        split: Split,
+        transform: Transform,
+        cache_dir: Path | str | None = None,
+        transform_key: str | None = None,
+    ) -> None:
         self._split, self._transform = split, transform
-        self.shape = torch.Size()
-        self.labeled: list[dict[str, torch.Tensor]] = []
-        self.unlabeled: list[dict[str, torch.Tensor]] = []
-        for case in split.with_role("train") + split.with_role("hidden"):
-            self._load(case)
+        files = self._load(Cache(cache_dir if transform_key else None, "frames", transform_key))
+        self.labeled: list[File] = [{"image": f["image"], "label": f["label"]} for f in files if "label" in f]
+        self.unlabeled: list[File] = [{"image": file["rest"]} for file in files if "rest" in file]
+        shape, *others = {file["image"].shape[1:] for file in self.labeled + self.unlabeled}
+        if others:
+            raise UserError(_ONE_SIZE)
+        self.shape = torch.Size(shape)
         self.validation, self.test = (
             [load_sample(split, case, transform) for case in split.with_role(side) if case.masks]
             for side in ("val", "test")
         )
-        self.labels = torch.cat([file["label"] for file in self.labeled])
-        if not self.labels.any():
-            raise UserError(
-                "Every training outline is empty, so there is nothing to learn. Add some with a lesion."
-            )
-        masks = [self.labels.numpy(), *(sample.truth for sample in self.validation + self.test)]
-        self.num_classes = 1 + max(int(mask.max()) for mask in masks)
-        pixels = self.labels.flatten().bincount(minlength=self.num_classes)
-        if unseen := [str(number) for number in range(1, self.num_classes) if not pixels[number]]:
-            logger.warning("No training outline has class %s. Check the masks' numbers.", ", ".join(unseen))
+        self.num_classes = self._count_classes()
 
     def __len__(self) -> int:
         return len(self.labeled)
 
+    @property
+    def labels(self) -> Iterator[torch.Tensor]:
+        """The (H, W) class numbers of each labelled training frame."""
+        return (label for file in self.labeled for label in torch.tensor(file["label"][:]))
+
     def counts(self) -> dict[str, int]:
         """Return how many frames are trained on, and how many files are held out."""
         return {
-            "labeled": len(self.labels),
+            "labeled": sum(len(file["image"]) for file in self.labeled),
             "unlabeled": sum(len(file["image"]) for file in self.unlabeled),
             "val": len(self.validation),
             "test": len(self.test),
         }
 
-    def _load(self, case: Case) -> None:
+    def _count_classes(self) -> int:
+        seen = {
+            number for label in self.labels for number in label.flatten().bincount().nonzero()[:, 0].tolist()
+        }
+        if not any(seen):
+            raise UserError(
+                "Every training outline is empty, so there is nothing to learn. Add some with a lesion."
+            )
+        count = 1 + max([*seen, *(int(sample.truth.max()) for sample in self.validation + self.test)])
+        if unseen := [str(number) for number in range(1, count) if number not in seen]:
+            logger.warning("No training outline has class %s. Check the masks' numbers.", ", ".join(unseen))
+        return count
+
+    def _load(self, cache: Cache) -> list[File]:
+        cases, rules = self._split.with_role("train") + self._split.with_role("hidden"), self._split.rules
+        keys = [key_of(c.fingerprint, c.masks and (c.masks, c.masks_fingerprint, rules)) for c in cases]
+        for failure in cache.fill(dict(zip(keys, cases, strict=True)), self._decode).values():
+            raise failure
+        return [cache[key] for key in keys]
+
+    def _decode(self, case: Case) -> dict[str, np.ndarray]:
         scan = open_scan(self._split.root / case.name)
-        outline = self._split.rules.read(self._split.root, case, scan)
+        outline, parts = self._split.rules.read(self._split.root, case, scan), {}
         if outline:
             pairs = map(self._pair, scan.frames(list(outline)), outline.values())
-            images, labels = map(torch.stack, zip(*pairs, strict=True))
-            self.labeled.append({"image": images, "label": labels})
+            parts["image"], parts["label"] = zip(*pairs, strict=True)
         if rest := [index for index in range(scan.count) if index not in outline]:
-            frames = scan.frames(_thinned(rest))
-            self.unlabeled.append(
-                {"image": torch.stack([self._image(prepare(self._transform, f)) for f in frames])}
-            )
+            frames = scan.frames([rest[place] for place in spread(len(rest), _UNLABELED_PER_FILE)])
+            parts["rest"] = tuple(prepare(self._transform, f)["image"].as_tensor().half() for f in frames)
+        if len({frame.shape[-2:] for frames in parts.values() for frame in frames}) > 1:
+            raise UserError(_ONE_SIZE)
+        return {name: torch.stack(frames).numpy() for name, frames in parts.items()}
 
     def _pair(self, frame: np.ndarray, truth: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         prepared = prepare(self._transform, frame, truth)
@@ -96,15 +125,4 @@ class TrainingSet:
                 "The preprocessing moves images but not their outlines. Give each spatial transform "
                 "`keys: [image, label]` and `allow_missing_keys: true`."
             )
-        return self._image(prepared), label.as_tensor()[0].to(torch.uint8)
-
-    def _image(self, prepared: Prepared) -> torch.Tensor:
-        image = prepared["image"].as_tensor().half()
-        self.shape = self.shape or image.shape
-        if image.shape != self.shape:
-            raise UserError("The preprocessing must give every image the same size. End it with a resize.")
-        return image
-
-
-def _thinned(indices: Sequence[int]) -> list[int]:
-    return [indices[place] for place in spread(len(indices), _UNLABELED_PER_FILE)]
+        return image.as_tensor().half(), label.as_tensor()[0].to(torch.uint8)

@@ -50,8 +50,8 @@ class Update:
 class Method(nn.Module):
     """Owns the networks, heads and state of one way to train.
 
-    A subclass with one optimiser only defines `losses`. It must not make the host wait for the device
-    (`item`, or a branch on a tensor's value) if its step is to be captured in a CUDA graph.
+    A subclass with one optimiser only defines `losses`. Under `torchrun`, each process gives it a part of
+    the batch, and the losses of a step must reach the same parameters in all of them.
 
     Args:
         network: The segmenter.
@@ -63,6 +63,8 @@ class Method(nn.Module):
     stages: Sequence[Stage] = (Stage(name="training"),)
     required_handlers: Sequence[str] = ()
     """The `method_handlers` without which it would train nothing, or nonsense."""
+    is_replayable = False
+    """Whether a CUDA graph may repeat its losses: they draw nothing on the host, and read no value back."""
 
     def __init__(
         self,

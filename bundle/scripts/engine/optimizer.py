@@ -8,14 +8,26 @@ from typing import Any
 import torch
 from torch import nn
 
+from .. import ranks
 from .method import Batch, Update
 
 
 class UpdateRunner:
-    """An update with its live optimiser, for the length of one stage."""
+    """An update with its live optimiser, for the length of one stage.
 
-    def __init__(self, update: Update, device: torch.device) -> None:
-        self._update = update
+    Processes average their gradients once, after the last group of losses. `DistributedDataParallel` would
+    do so for each group, and only for networks that are run through their `forward`.
+    """
+
+    def __init__(
+        self,
+        update: Update,
+        device: torch.device,
+        autocast: Callable[[], AbstractContextManager[Any]],
+        *,
+        capturable: bool = False,
+    ) -> None:
+        self._update, self._autocast = update, autocast
         self._parameters = [p for module in update.modules for p in module.parameters() if p.requires_grad]
         by_scale = _by_rate_scale(update.modules, self._parameters)
         self._optimizer = update.optimizer([{"params": group} for group in by_scale.values()])
@@ -23,26 +35,27 @@ class UpdateRunner:
         for group in self._optimizer.param_groups:
             # A replayed CUDA graph sees a new rate only if it lives in a device tensor.
             group["lr"] = torch.tensor(group["lr"], device=device)
+            if capturable and "capturable" in group:
+                group["capturable"] = True
 
     def follow_schedule(self, progress: float) -> None:
         """Set the learning rate for a step at this share of the stage."""
         for group, rate in zip(self._optimizer.param_groups, self._full_rates, strict=True):
             group["lr"].fill_(rate * self._update.schedule(progress))
 
-    def __call__(
-        self, batch: Batch, autocast: Callable[[], AbstractContextManager[Any]]
-    ) -> dict[str, torch.Tensor]:
+    def __call__(self, batch: Batch) -> dict[str, torch.Tensor]:
         """Backpropagate each group of losses, step the optimiser and return the detached losses."""
         totals: dict[str, Any] = defaultdict(int)
         groups = self._update.losses(batch)
         while True:
-            with autocast():
+            with self._autocast():
                 losses = next(groups, None)
             if losses is None:
                 break
             torch.stack(list(losses.values())).sum().backward(inputs=self._parameters)
             for name, loss in losses.items():
                 totals[name] += loss.detach()
+        ranks.average(p.grad for p in self._parameters if p.grad is not None)
         if self._update.max_grad_norm is not None:
             nn.utils.clip_grad_norm_(self._parameters, self._update.max_grad_norm)
         self._optimizer.step()

@@ -1,7 +1,7 @@
 """The one Ignite engine that runs every method."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Protocol
 
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from monai.engines import IterationEvents, Trainer
 
-from .. import randomness
+from .. import randomness, ranks
 from ..data.batches import TwoStreamBatches
 from ..errors import UserError
 from .curves import Curves
@@ -17,6 +17,7 @@ from .events import StepEvents
 from .method import Method
 from .optimizer import UpdateRunner
 from .plan import Plan, Span
+from .replay import RECORDERS, Recorder, Replayed, Tensors
 
 _MAX_LOG_INTERVAL = 20
 _POINTS_PER_CURVE = 1000
@@ -43,6 +44,8 @@ class MethodTrainer(Trainer):
         train_handlers: Handlers that watch the run: validation, checkpoints, progress, tracking.
         max_epochs: A budget in passes over the outlined images, for tools that set this MONAI property.
         amp: Compute the networks in bfloat16.
+        compile: Pass the method's networks through `torch.compile`.
+        cuda_graph: Replay the teacher's pass, the updates and the averaging as CUDA graphs.
 
     Attributes:
         step: The number of the step under way, from 0.
@@ -62,15 +65,20 @@ class MethodTrainer(Trainer):
         train_handlers: Sequence[Handler] = (),
         max_epochs: int | None = None,
         amp: bool = False,
+        compile: bool = False,
+        cuda_graph: bool = False,
     ) -> None:
         super().__init__(device, 1, data_loader=(), event_names=[StepEvents], decollate=False)
-        method.check_batch(batches.labeled_size, batches.unlabeled_size)
+        _check_batch(method, batches.labeled_size, batches.unlabeled_size)
+        self._recorder = _recorder(method, device) if cuda_graph else None
         method_handlers = method_handlers or {}
         if missing := [name for name in method.required_handlers if method_handlers.get(name) is None]:
             raise UserError(
                 f"{type(method).__name__} cannot train without method_handlers#{missing[0]}. Restore it."
             )
         self.method = method.to(device).train()
+        for network in method.children() if compile else ():
+            network.compile()
         self.batches = batches
         self.seed = seed
         self.epoch_budget = max_epochs
@@ -94,16 +102,21 @@ class MethodTrainer(Trainer):
         """Take the steps that the plan has left."""
         self.data_loader = range(self.state.iteration, self.plan.steps)
         if self.data_loader:
+            ranks.copy_first(self.method.state_dict().values())
             with self.resources:
                 super().run()
 
     def rng(self, purpose: str) -> np.random.Generator:
         """Return the current step's generator for one purpose."""
-        return randomness.stream(self.seed, purpose, self.step, self.state.rank)
+        return randomness.stream(self.seed, purpose, self.step, ranks.own())
 
     def autocast(self) -> torch.autocast:
         """Return the context in which networks run."""
         return torch.autocast(self.state.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def replayed(self, function: Callable[[Tensors], Tensors]) -> Callable[[Tensors], Tensors]:
+        """Return a function as a step should call it: `Replayed`, if the run uses CUDA graphs."""
+        return Replayed(function, self._recorder) if self._recorder else function
 
     def take_step(self, step: int) -> dict[str, torch.Tensor]:
         """Load a step's batch and run its handlers and updates. The losses stay on the device."""
@@ -117,11 +130,12 @@ class MethodTrainer(Trainer):
         batch["progress"] = torch.full((), span.progress(step), device=self.state.device)
         self.state.batch = batch
         self.fire_event(StepEvents.BATCH_READY)
-        losses: dict[str, torch.Tensor] = {}
         for update in self._updates:
             update.follow_schedule(span.progress(step))
-            losses |= update(batch, self.autocast)
+        losses = self._update(batch)
         self.fire_event(IterationEvents.MODEL_COMPLETED)
+        ranks.average(losses.values())
+        ranks.copy_first(self.method.buffers())
         return {"loss": torch.stack(list(losses.values())).sum()} | {
             f"loss_{k}": v for k, v in losses.items()
         }
@@ -143,7 +157,13 @@ class MethodTrainer(Trainer):
     def _enter(self, span: Span | None) -> None:
         self.span = span
         updates = self.method.updates() if span else []
-        self._updates = [UpdateRunner(update, self.state.device) for update in updates]
+        self._updates = [
+            UpdateRunner(update, self.state.device, self.autocast, capturable=bool(self._recorder))
+            for update in updates
+        ]
+        self._update = self.replayed(
+            lambda batch: {name: loss for update in self._updates for name, loss in update(batch).items()}
+        )
 
     def _stateful(self) -> list[Any]:
         return [
@@ -163,3 +183,23 @@ class MethodTrainer(Trainer):
         self._enter(self.plan.span_at(snapshot["step"] - 1) if snapshot["step"] else None)
         for part, state in zip(self._stateful(), snapshot["parts"], strict=True):
             part.load_state_dict(state)
+
+
+def _recorder(method: Method, device: torch.device) -> Recorder:
+    if device.type not in RECORDERS:
+        raise UserError("--cuda_graph needs a GPU. Leave it out; a run resumes without it too.")
+    if not method.is_replayable:
+        raise UserError(f"--cuda_graph cannot replay the step of {type(method).__name__}. Leave it out.")
+    return RECORDERS[device.type]
+
+
+def _check_batch(method: Method, labeled: int, unlabeled: int) -> None:
+    method.check_batch(labeled, unlabeled)
+    processes = ranks.count()
+    remedy = "Start fewer processes, or raise --labeled_batch and --unlabeled_batch."
+    if labeled % processes or unlabeled % processes:
+        raise UserError(f"{processes} processes cannot share {labeled} + {unlabeled} images evenly. {remedy}")
+    try:
+        method.check_batch(labeled // processes, unlabeled // processes)
+    except UserError as error:
+        raise UserError(f"{error} That is the share of each of {processes} processes. {remedy}") from None

@@ -10,6 +10,7 @@ from types import FrameType
 import torch
 from ignite.engine import Events
 
+from .. import ranks
 from ..engine.curves import NotFiniteError
 from ..engine.trainer import MethodTrainer
 from ..errors import StopRequestedError, UserError
@@ -33,7 +34,7 @@ class CheckpointHandler:
     def __init__(self, *, folder: Path | str | None, interval_seconds: float = 60) -> None:
         self.path = Path(folder or "") / CHECKPOINT_NAME
         self.interval_seconds = interval_seconds
-        self._signal: int | None = None
+        self._signal = 0
 
     def attach(self, engine: MethodTrainer) -> None:
         engine.add_event_handler(Events.STARTED, self._start)
@@ -51,18 +52,21 @@ class CheckpointHandler:
 
     def __call__(self, engine: MethodTrainer) -> None:
         done, steps = engine.state.iteration, engine.plan.steps
-        stopping = self._signal is not None
-        if stopping or done == steps or time.monotonic() - self._saved_at >= self.interval_seconds:
+        is_due = done == steps or time.monotonic() - self._saved_at >= self.interval_seconds
+        # A signal reaches the processes at different steps, but they must stop after the same one.
+        signals, dues = zip(*ranks.gather((self._signal, is_due)), strict=True)
+        if any(signals) or any(dues):
             self._save(engine)
-            if self._signal is not None:
-                raise StopRequestedError(
-                    f"Stopped at step {done} of {steps}. The same command resumes.", self._signal
-                )
+        if any(signals):
+            raise StopRequestedError(
+                f"Stopped at step {done} of {steps}. The same command resumes.", max(signals)
+            )
 
     def _save(self, engine: MethodTrainer) -> None:
         if not all(tensor.isfinite().all() for tensor in engine.method.state_dict().values()):
             raise NotFiniteError(engine.state.iteration)
-        save_tensors(self.path, {"format_version": FORMAT_VERSION, **engine.snapshot()})
+        if ranks.own() == 0:
+            save_tensors(self.path, {"format_version": FORMAT_VERSION, **engine.snapshot()})
         self._saved_at = time.monotonic()
 
 

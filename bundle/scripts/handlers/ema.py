@@ -1,9 +1,12 @@
 """Keeps the teacher a moving average of the student."""
 
+from collections.abc import Callable
+
 import torch
 from monai.engines import IterationEvents
 
 from ..engine.events import StepEvents
+from ..engine.replay import Tensors
 from ..engine.trainer import MethodTrainer
 from ..errors import check_share
 
@@ -46,18 +49,18 @@ class EMAHandler:
             buffers = zip(self._teacher.buffers(), self._student.buffers(), strict=True)
             self._pairs += [pair for pair in buffers if pair[1].is_floating_point()]
         engine.add_event_handler(StepEvents.STAGE_STARTED, self._copy)
-        engine.add_event_handler(StepEvents.BATCH_READY, self._set_weight)
-        engine.add_event_handler(IterationEvents.MODEL_COMPLETED, self._average)
+        engine.add_event_handler(IterationEvents.MODEL_COMPLETED, self, engine.replayed(self._average))
 
     def _copy(self, engine: MethodTrainer) -> None:
         if self.each_stage or engine.step == 0:
             self._teacher.load_state_dict(self._student.state_dict())
 
-    def _set_weight(self, engine: MethodTrainer) -> None:
+    def __call__(self, engine: MethodTrainer, average: Callable[[Tensors], Tensors]) -> None:
         decay = min(self.decay, engine.step / (engine.step + self.warm_up)) if self.warm_up else self.decay
-        engine.state.batch["ema_weight"] = torch.full((), 1 - decay, device=engine.state.device)
+        average({"weight": torch.full((), 1 - decay, device=engine.state.device)})
 
     @torch.no_grad()
-    def _average(self, engine: MethodTrainer) -> None:
+    def _average(self, inputs: Tensors) -> Tensors:
         for average, current in self._pairs:
-            average.lerp_(current, engine.state.batch["ema_weight"])
+            average.lerp_(current, inputs["weight"])
+        return {}

@@ -8,6 +8,7 @@ from ignite.engine import Events
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from .. import ranks
 from ..engine.trainer import MethodTrainer
 
 logger = logging.getLogger(__name__)
@@ -26,8 +27,9 @@ class ProgressHandler:
         self._next_line = 0.0
 
     def attach(self, engine: MethodTrainer) -> None:
-        engine.add_event_handler(Events.STARTED, self._start)
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self)
+        if ranks.own() == 0:
+            engine.add_event_handler(Events.STARTED, self._start)
+            engine.add_event_handler(Events.ITERATION_COMPLETED, self)
 
     def _start(self, engine: MethodTrainer) -> None:
         self._started_at, self._first_step = time.monotonic(), engine.state.iteration

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from ..engine.events import StepEvents
+from ..engine.replay import Tensors
 from ..engine.trainer import MethodTrainer
 from ..networks.modes import evaluating
 from ..ops.losses import UNKNOWN, hard_labels, probabilities
@@ -49,18 +50,23 @@ class PseudoLabelHandler:
         self.train_mode_parts = train_mode_parts
 
     def attach(self, engine: MethodTrainer) -> None:
+        self._teacher, self._autocast = engine.method.get_submodule("teacher"), engine.autocast
+        self._replayed = engine.replayed(self._label)
         engine.add_event_handler(StepEvents.BATCH_READY, self)
 
-    @torch.no_grad()
     def __call__(self, engine: MethodTrainer) -> None:
-        batch, teacher = engine.state.batch, engine.method.get_submodule("teacher")
-        if "unlabeled" not in batch:
-            return
-        images, zoom = batch[f"unlabeled{self.view}"], self.zooms[engine.step % len(self.zooms)]
-        zoomed = images if zoom == 1 else F.interpolate(images, scale_factor=zoom, mode="bilinear")
-        with engine.autocast(), nullcontext() if self.train_mode_parts else evaluating(teacher):
+        batch = engine.state.batch
+        if "unlabeled" in batch:
+            images, zoom = batch[f"unlabeled{self.view}"], self.zooms[engine.step % len(self.zooms)]
+            zoomed = images if zoom == 1 else F.interpolate(images, scale_factor=zoom, mode="bilinear")
+            batch |= self._replayed({"images": images, "zoomed": zoomed})
+
+    @torch.no_grad()
+    def _label(self, views: Tensors) -> Tensors:
+        images, zoomed, teacher = views["images"], views["zoomed"], self._teacher
+        with self._autocast(), nullcontext() if self.train_mode_parts else evaluating(teacher):
             logits = torch.cat([teacher(part) for part in zoomed.chunk(self.train_mode_parts or 1)])
-        if zoom != 1:
+        if zoomed.shape != images.shape:
             logits = F.interpolate(logits, size=images.shape[-2:], mode="bilinear")
         logits[:, 0] += self.background_bias
         labels = hard_labels(logits)
@@ -70,4 +76,4 @@ class PseudoLabelHandler:
             labels = torch.where(labels.amax((1, 2), keepdim=True) > 0, labels, UNKNOWN)
         if self.min_confidence:
             labels = torch.where(probabilities(logits).amax(1) >= self.min_confidence, labels, UNKNOWN)
-        batch[f"pseudo_label{self.view}"] = labels
+        return {f"pseudo_label{self.view}": labels}

@@ -4,12 +4,14 @@ import copy
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from ignite.engine import Events
 from torch import nn
 
+from .. import ranks
 from ..data.samples import Sample
 from ..engine.plan import Plan
 from ..engine.trainer import MethodTrainer
@@ -80,10 +82,11 @@ class BestWeightsHandler:
             self.best = {"dice": scores[name], "step": step, "network": name, "weights": weights}
 
     def _score(self, network: nn.Module) -> float:
-        predicted = predict_samples(self.predictor.with_network(network), self.samples)
-        return statistics.fmean(
+        predicted = predict_samples(self.predictor.with_network(network), ranks.share(self.samples))
+        own = [
             mean_dice(np.stack([item.mask for item in found]), sample.truth) for sample, found in predicted
-        )
+        ]
+        return statistics.fmean(chain(*ranks.gather(own)))
 
     def state_dict(self) -> dict[str, Any]:
         return self.best

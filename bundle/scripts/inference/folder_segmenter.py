@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from .. import ranks
 from ..data.folder import Folder
 from ..data.samples import Prepared, prepare
 from ..errors import FileError
@@ -24,10 +25,10 @@ _WAITING = "it is still being written, and waits for the next run."
 
 @dataclass
 class Tally:
-    """The state of a whole folder after a run.
+    """The state of some files after a run.
 
     Attributes:
-        results: A row for each frame and each skipped file, earlier runs' too.
+        results: A row for each frame, earlier runs' too.
         segmented: How many files this run segmented.
         unchanged: How many were done already.
         new_failures: The failures that no earlier run has reported.
@@ -37,6 +38,9 @@ class Tally:
     segmented: int = 0
     unchanged: int = 0
     new_failures: list[Result] = field(default_factory=list)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(**{name: value + vars(other)[name] for name, value in vars(self).items()})
 
 
 @dataclass(eq=False)
@@ -64,36 +68,25 @@ class FolderSegmenter:
         self.redo, self.settle_seconds = redo, settle_seconds
 
     def run(self, writer: ResultWriter) -> Tally:
-        """Bring the writer's output folder up to date."""
+        """Bring the results of this process's share of the images up to date."""
         self._writer, self._ledger, self._tally = writer, Ledger(writer.output_dir), Tally()
         self._model_key = writer.model_key + "+dicom" * writer.dicom
         jobs = dict.fromkeys(self._plan())
-        ahead, behind = tee(self._read(tqdm(list(jobs), unit="file", disable=None, leave=False)))
+        ahead, behind = tee(
+            self._read(tqdm(list(jobs), unit="file", disable=bool(ranks.own()) or None, leave=False))
+        )
         frames = zip(behind, self.predictor.predict(item for _, item in ahead), strict=True)
         for (job, scan), pairs in groupby(((source, found) for (source, _), found in frames), itemgetter(0)):
             self._finish(job, writer.save(job.name, scan, (found for _, found in pairs)))
             del jobs[job]
         for job in jobs:  # These gave no frame.
             self._finish(job, [])
-        unread = self.folder.skipped | {str(problem.name): problem.cause for problem in self.folder.problems}
-        self._tally.results += [
-            Result(input=name, status="skipped", message=why) for name, why in unread.items()
-        ]
-        self._tally.results += self._departed()
-        self._tally.results.sort(key=lambda result: result.input)
         return self._tally
-
-    def _departed(self) -> Iterator[Result]:
-        """Keep the rows of inputs that were archived, for as long as their masks are there."""
-        for name in self._ledger.entries.keys() - self.folder.images.keys():
-            for result in self._ledger.entries[name].results:
-                if result.mask and (self._writer.output_dir / result.mask).exists():
-                    yield replace(result, message="its input is no longer in the folder.")
 
     def _plan(self) -> list[_Job]:
         """Return the files to segment, those that changed last at the end, so that waiting costs little."""
         jobs = []
-        for name in self.folder.images:
+        for name in ranks.share(list(self.folder.images)):
             path = self.folder.root / name
             if not self.redo and (entry := self._ledger.finished(name, path, self._model_key)):
                 self._tally.results += entry.results
@@ -146,3 +139,13 @@ class FolderSegmenter:
         self._tally.segmented += not entry.failed
         if entry.failed and not (earlier and earlier.failed and not is_replaced):
             self._tally.new_failures.append(next(result for result in results if result.status == "failed"))
+
+
+def unsegmented_rows(folder: Folder, ledger: Ledger, output_dir: Path) -> Iterator[Result]:
+    """Yield the rows of skipped files, and of archived inputs for as long as their masks are there."""
+    unread = folder.skipped | {str(problem.name): problem.cause for problem in folder.problems}
+    yield from (Result(input=name, status="skipped", message=why) for name, why in unread.items())
+    for name in ledger.entries.keys() - folder.images.keys():
+        for result in ledger.entries[name].results:
+            if result.mask and (output_dir / result.mask).exists():
+                yield replace(result, message="its input is no longer in the folder.")

@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from .. import ranks
 from ..files import digest, write_text
-
-_NAME = ".ledger.jsonl"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,12 +62,22 @@ def stamp_of(path: Path) -> list[int]:
 
 
 class Ledger:
-    """A journal with a line for each file, added once its masks are on disk. A lost line only costs time."""
+    """A journal with a line for each file, added once its masks are on disk. A lost line only costs time.
+
+    Each process adds to a file of its own, since appending to a shared one is unsafe on a network disk.
+    """
 
     def __init__(self, output_dir: Path) -> None:
-        self._output_dir, self._path = output_dir, output_dir / _NAME
+        self._output_dir = output_dir
+        self._path = output_dir / f".ledger{f'-{ranks.own()}' if ranks.own() else ''}.jsonl"
         self.entries = {entry.input: entry for entry in self._read()}
+
+    def compact(self) -> Self:
+        """Rewrite all the journals as this one, with one line for each file."""
         write_text(self._path, "".join(map(_line, self.entries.values())))
+        for path in self._output_dir.glob(".ledger-*.jsonl"):
+            path.unlink()
+        return self
 
     def add(self, entry: Entry) -> None:
         """Record a file, in place of what was known of it."""
@@ -90,11 +99,12 @@ class Ledger:
         return entry
 
     def _read(self) -> Iterator[Entry]:
-        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
+        journals = sorted(self._output_dir.glob(".ledger*.jsonl"), reverse=True)  # The first process's first.
+        for line in (line for path in journals for line in path.read_bytes().splitlines()):
             with suppress(ValueError, TypeError, KeyError):  # A kill may have cut the last line.
                 record = json.loads(line)
                 yield Entry(**record | {"results": [Result(**result) for result in record["results"]]})
 
 
 def _line(entry: Entry) -> str:
-    return json.dumps(asdict(entry)) + "\n"
+    return json.dumps(entry, default=vars) + "\n"

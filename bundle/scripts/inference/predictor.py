@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from functools import cached_property, partial
+from itertools import chain, groupby, islice
 from os import PathLike
 from pathlib import Path
 
@@ -10,16 +11,16 @@ import numpy as np
 import numpy.typing as npt
 import torch
 from monai.data import MetaTensor
-from monai.inferers import Inferer, SlidingWindowInferer
+from monai.inferers import Inferer
 from torch import nn
 
 from ..data.samples import Prepared, Transform, prepare
-from ..errors import UserError, causes, root_cause
+from ..errors import UserError, root_cause
 from ..formats.grey import as_frame
 from ..formats.kinds import open_scan
 from ..hardware import upload
-from ..networks.modes import evaluating
-from .features import recording_features
+from .frozen import FrozenNetwork
+from .lanes import in_lanes
 from .prediction import Prediction, confidence_of, touches_edge
 
 _BATCH_SIZES = {"cpu": 4, "cuda": 32}
@@ -27,13 +28,20 @@ _BATCH_SIZES = {"cpu": 4, "cuda": 32}
 
 @dataclass(frozen=True, kw_only=True)
 class Predictor:
-    """A network between its MONAI transforms. It adds batching and nothing that changes a mask."""
+    """A network between its MONAI transforms. It uses the weights that the network has at the first image.
+
+    Attributes:
+        batch_size: Images in one pass. By default 4 on a CPU and 32 on a GPU.
+        amp: Compute the network in bfloat16, which moves a few pixels of a mask.
+    """
 
     preprocessing: Transform
     network: nn.Module
     inferer: Inferer
     postprocessing: Transform
     device: torch.device
+    batch_size: int | None = None
+    amp: bool = False
 
     def __post_init__(self) -> None:
         self.network.to(self.device)
@@ -53,40 +61,45 @@ class Predictor:
 
     def predict(self, items: Iterable[Prepared]) -> Iterator[Prediction]:
         """Yield the prediction for each preprocessed image. Items are read as needed."""
-        for _, same_size in groupby(items, key=lambda item: item["image"].shape):
-            while batch := list(islice(same_size, _BATCH_SIZES[self.device.type])):
-                logits, features = self.look(torch.stack([item["image"].as_tensor() for item in batch]))
-                confidences = confidence_of(logits).tolist()
-                for index, item in enumerate(batch):
-                    mask = self._restore(item, logits[index])
-                    yield Prediction(
-                        mask=mask,
-                        confidence=confidences[index],
-                        features=features[index],
-                        touches_edge=bool(mask.any())
-                        and touches_edge(item["image"].as_tensor(), logits[index]),
-                    )
+        for item, logits, features in self.look_at(items):
+            mask = self._restore(item, logits)
+            yield Prediction(
+                mask=mask,
+                confidence=confidence_of(logits[None]).item(),
+                features=features,
+                touches_edge=bool(mask.any()) and touches_edge(item["image"].as_tensor(), logits),
+            )
 
-    @torch.no_grad()
-    def look(self, images: torch.Tensor) -> tuple[torch.Tensor, np.ndarray]:
-        """Return the logits and the (B, channels) features of (B, C, H, W) preprocessed images."""
-        images = upload(images, self.device)
-        with evaluating(self.network), recording_features(self.network) as passes:
-            logits = self.inferer(images, self.network).contiguous()
-        if not passes or isinstance(self.inferer, SlidingWindowInferer):  # Its batches are not images.
-            return logits, np.empty((len(images), 0))
-        return logits, torch.stack(passes).mean(0).cpu().numpy()
+    def look_at(self, items: Iterable[Prepared]) -> Iterator[tuple[Prepared, torch.Tensor, np.ndarray]]:
+        """Yield each preprocessed image with its (C, H, W) logits, on the CPU, and its features."""
+        look = partial(self._look, self._frozen)
+        return chain.from_iterable(in_lanes(look, self._batches(items), self.device))
+
+    @cached_property
+    def _frozen(self) -> FrozenNetwork:
+        return FrozenNetwork(self.network)
+
+    def _batches(self, items: Iterable[Prepared]) -> Iterator[list[Prepared]]:
+        for _, same_size in groupby(items, key=lambda item: item["image"].shape):
+            while batch := list(islice(same_size, self.batch_size or _BATCH_SIZES[self.device.type])):
+                yield batch
+
+    def _look(
+        self, network: FrozenNetwork, batch: list[Prepared]
+    ) -> Iterator[tuple[Prepared, torch.Tensor, np.ndarray]]:
+        images = upload(torch.stack([item["image"].as_tensor() for item in batch]), self.device)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.amp):
+            logits, features = network(images, self.inferer)
+        return zip(batch, logits.float().contiguous().cpu(), features.cpu().numpy(), strict=True)
 
     def _restore(self, item: Prepared, logits: torch.Tensor) -> np.ndarray:
         try:
             mask = self.postprocessing({**item, "pred": MetaTensor(logits)})["pred"]
         except RuntimeError as error:
-            if isinstance(root := list(causes(error))[-1], torch.OutOfMemoryError):
-                raise root from None
             raise UserError(f"The config's postprocessing failed. {root_cause(error)}") from error
         if mask.shape != (1, *item["source_shape"]):
             raise UserError(
                 f"The postprocessing must give class numbers of shape {(1, *item['source_shape'])}, "
                 f"not {tuple(mask.shape)}. Keep its ToSourceGridd and SureRegionsd."
             )
-        return mask[0].as_subclass(torch.Tensor).to("cpu", torch.uint8).numpy()
+        return mask[0].as_subclass(torch.Tensor).to(torch.uint8).numpy()

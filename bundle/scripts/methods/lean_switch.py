@@ -24,6 +24,8 @@ class LeanSwitch(Taught):
         **common: See `Method`.
     """
 
+    is_replayable = True
+
     def __init__(self, *, pretraining_share: float = 0.3, patch_share: float = 0.5, **common: Any) -> None:
         super().__init__(**common)
         check_share("pretraining_share", pretraining_share)

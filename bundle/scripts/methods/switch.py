@@ -32,6 +32,7 @@ class Switch(Taught):
     """
 
     required_handlers = ("ema", "pseudo_labels")
+    is_replayable = True
 
     def __init__(
         self,

@@ -1,6 +1,7 @@
 """A segmenter on a DINOv2 encoder."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -77,6 +78,11 @@ class DinoSegmenter(nn.Module):
         kept = order[:, : max(1, int(share * len(cells)))]
         distances = (cells[None, :, None] - cells[kept][:, None]).square().sum(-1)
         return self._decode((-_BLEND_FALLOFF * distances).softmax(-1) @ self._encode(images, kept), images)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Compile the parts that `forward` and `glimpse` share. Twelve equal blocks compile as one."""
+        for part in (*self.encoder.blocks, self.decoder):
+            part.compile(*args, **kwargs)
 
     def _grid(self, images: torch.Tensor) -> list[int]:
         return [(side + self.patch_px - 1) // self.patch_px for side in images.shape[-2:]]

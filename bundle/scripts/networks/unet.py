@@ -74,6 +74,8 @@ class _Decoder(nn.ModuleList):
 
 
 class _Block(nn.Module):
+    foldable = (("conv1", "norm1"), ("conv2", "norm2"))
+
     def __init__(self, inputs: int, outputs: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.conv1, self.norm1 = nn.Conv2d(inputs, outputs, 3, padding=1), nn.BatchNorm2d(outputs)

@@ -6,17 +6,17 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-import mlflow.artifacts
-from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
+from typing import TYPE_CHECKING
 
 from ..errors import UserError, bullets
 from ..files import RUNS_DIR
 from .model_folder import METADATA, WEIGHTS, StoredModel
 from .pyfunc import MODEL_FOLDER
-from .store import Store, is_missing
+from .store import Store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities.model_registry import ModelVersion
 
 DEFAULT_NAME, DEMO_NAME = "sonoswitch", "sonoswitch-demo"
 _ADDRESS = re.compile(r"models:/(?P<name>[^/@']+)(@(?P<alias>[\w-]+)|/(?P<version>\d+|latest))")
@@ -100,12 +100,14 @@ def find_registered(address: str, store: Store) -> FoundModel | None:
     parts = parse_address(address)
     if store.is_empty:
         return None
+    from mlflow.artifacts import download_artifacts
+
     with store.client() as client, TemporaryDirectory() as download:
         version = _version(client, **parts)
         if version is None:
             return None
         source = f"{client.get_model_version_download_uri(version.name, version.version)}/{MODEL_FOLDER}"
-        folder = mlflow.artifacts.download_artifacts(source, dst_path=download, tracking_uri=store.uri)
+        folder = download_artifacts(source, dst_path=download, tracking_uri=store.uri)
         return FoundModel(StoredModel.open(Path(folder)), f"models:/{version.name}/{version.version}")
 
 
@@ -117,7 +119,9 @@ def parse_address(address: str) -> dict[str, str]:
     return parts.groupdict()
 
 
-def _version(client: MlflowClient, *, name: str, alias: str | None, version: str) -> ModelVersion | None:
+def _version(client: "MlflowClient", *, name: str, alias: str | None, version: str) -> "ModelVersion | None":
+    from mlflow.exceptions import MlflowException
+
     if version == "latest":
         newest = client.search_model_versions(f"name = '{name}'", 1, order_by=["version_number DESC"])
         return newest[0] if newest else None
@@ -128,6 +132,6 @@ def _version(client: MlflowClient, *, name: str, alias: str | None, version: str
             else client.get_model_version(name, version)
         )
     except MlflowException as error:
-        if is_missing(error):
+        if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             return None
         raise

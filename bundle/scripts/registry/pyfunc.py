@@ -5,7 +5,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import mlflow.pyfunc
 import numpy as np
 
 from ... import __version__
@@ -17,6 +16,8 @@ MODEL_FOLDER = "data/model"
 
 def save_pyfunc(model_folder: Path, target: Path) -> None:
     """Wrap a run's `model/` for the registry. Unlike a `python_model`, this stores no code and no path."""
+    import mlflow.pyfunc
+
     pins = [f"{name}=={version(name).partition('+')[0]}" for name in ("mlflow", "monai", "torch")]
     # Left on, these copy the working folder's pyproject.toml and uv.lock into the model.
     os.environ.update(MLFLOW_UV_AUTO_DETECT="false", MLFLOW_LOG_UV_FILES="false")

@@ -1,4 +1,4 @@
-"""Reaching the MLflow store."""
+"""Reaching the MLflow store. MLflow takes seconds to import, so all of `registry` imports it only on use."""
 
 import os
 import re
@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
 from ..errors import UserError, root_cause
 from ..files import RUNS_DIR
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 _SQLITE = "sqlite:///"
 _SCHEMES = re.compile(r"https?://|sqlite:///|(postgresql|mysql|mssql)(\+\w+)?://|databricks")
@@ -61,8 +62,10 @@ class Store:
         return self.database.with_name("mlartifacts").as_uri() if self.database else None
 
     @contextmanager
-    def client(self) -> Iterator[MlflowClient]:
+    def client(self) -> Iterator["MlflowClient"]:
         """Lend a client, and turn whatever fails while it is in use into a `StoreError`."""
+        from mlflow import MlflowClient
+
         for name, value in _DEFAULTS.items():
             os.environ.setdefault(name, value)
         try:
@@ -77,17 +80,14 @@ class Store:
             ) from error
 
 
-def is_missing(error: MlflowException) -> bool:
-    """Say whether a registry lookup failed because the name, alias or version does not exist."""
-    return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
-
-
 def _without_passwords(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def _create_database(path: Path) -> None:
     """Build the schema under another name: MLflow cannot open one whose creation was cut short."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
         FileLock(path.with_name(f".{path.name}.lock")),

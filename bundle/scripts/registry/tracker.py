@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
-from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
+from typing import TYPE_CHECKING
 
 from .card import model_card, model_facts
 from .model_folder import METADATA, read_metadata
 from .pyfunc import save_pyfunc
 from .store import Store, StoreError
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 KEY_TAG = "sonoswitch.run"
 
@@ -48,6 +48,8 @@ class Tracker:
 
     def log_curves(self, series: Mapping[str, Sequence[tuple[int, float]]]) -> None:
         """Send the points that the store does not have yet."""
+        from mlflow.entities import Metric
+
         with self._client() as client:
             now = int(1000 * time.time())
             for name, points in list(series.items()):
@@ -91,12 +93,12 @@ class Tracker:
             client.set_terminated(self._run_id, status)
 
     @contextmanager
-    def _client(self) -> Iterator[MlflowClient]:
+    def _client(self) -> Iterator["MlflowClient"]:
         with self._lock, self.store.client() as client:
             self._run_id = self._run_id or self._open_run(client)
             yield client
 
-    def _open_run(self, client: MlflowClient) -> str:
+    def _open_run(self, client: "MlflowClient") -> str:
         experiment = client.get_experiment_by_name(self.model_name)
         if experiment and experiment.lifecycle_stage != "active":
             raise StoreError(
@@ -117,10 +119,12 @@ class Tracker:
         if self._parent is None:
             return {KEY_TAG: self._key}
         with self._parent._client():
-            return {KEY_TAG: self._key, MLFLOW_PARENT_RUN_ID: self._parent._run_id}
+            return {KEY_TAG: self._key, "mlflow.parentRunId": self._parent._run_id}
 
 
-def _log_new_params(client: MlflowClient, run_id: str, settings: Mapping[str, object]) -> None:
+def _log_new_params(client: "MlflowClient", run_id: str, settings: Mapping[str, object]) -> None:
+    from mlflow.entities import Param
+
     known = client.get_run(run_id).data.params
     client.log_batch(
         run_id, params=[Param(name, str(value)) for name, value in settings.items() if name not in known]

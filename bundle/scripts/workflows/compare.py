@@ -62,8 +62,7 @@ def run(request: Request) -> Path:
         contender.rehearse(config["seed"])
     settings = {id: item for id, item in run_settings(config).items() if id not in _PER_RUN}
     output_dir, is_default = output_folder(config, "compare"), config["output_dir"] is None
-    for id, value in {id: config[id] for id in ("phantoms", "folder")}.items():
-        config.put(id, value)
+    config.pin("phantoms", "folder")
     config.put("history", earlier_sides(input_folder(config), output_dir))
     check = partial(config.__getitem__, "split")
     with claim_run(

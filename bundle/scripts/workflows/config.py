@@ -9,14 +9,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import torch
 import yaml
 from monai.bundle import ConfigParser
 from monai.bundle.utils import merge_kv
 from monai.utils.misc import CheckKeyDuplicatesYamlLoader
 
 from ..errors import UserError, causes, root_cause
+from ..hardware import choose_device
 from ..registry.parts import LOCATOR
+
+_FIRST_PROCESS_ONLY = {"phantoms", "folder", "history", "tracker"}
 
 
 class _YamlLoader(CheckKeyDuplicatesYamlLoader):
@@ -86,12 +88,27 @@ class Config:
         is_syntax = isinstance(value, str) and re.search("#|^[$@%]", value)
         self._parser[id] = {"_target_": "builtins.str", "object": UserString(value)} if is_syntax else value
 
+    def pin(self, *ids: str) -> None:
+        """Build these items now, and keep them through every later `put`."""
+        for id, value in {id: self[id] for id in ids}.items():
+            self.put(id, value)
+
+    def copy(self) -> "Config":
+        """Return a config with the same items, pinned ones too, and nothing else built."""
+        twin = Config({})
+        twin._parser.update(self.content)
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to another process of the job, without what only the first one may use."""
+        return _arrive, (self.content | dict.fromkeys(_FIRST_PROCESS_ONLY & self.content.keys()),)
+
     def __getitem__(self, id: str) -> Any:
         try:
             return self._parser.get_parsed_content(id)
         except (RuntimeError, ValueError, KeyError, ImportError) as error:
             for cause in causes(error):
-                if isinstance(cause, UserError | OSError | torch.OutOfMemoryError):
+                if isinstance(cause, UserError | OSError):
                     raise cause from None
             component = re.match(r"Failed to instantiate component '(.*?)'", str(error))
             raise UserError(
@@ -119,6 +136,12 @@ class Config:
             self[id] if isinstance(item, str) and item.startswith(("$", "@")) and item not in keep else item
         )
         return list(value) if isinstance(value, tuple) else value
+
+
+def _arrive(content: dict[str, Any]) -> Config:
+    config = Config({})
+    config._parser.update(content | {"device": choose_device(content["device"].type)})
+    return config
 
 
 def _is_component(item: object) -> bool:

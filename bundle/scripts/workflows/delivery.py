@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
+from monai.data import MetaTensor
 
 from ... import __version__
 from ..data.cases import ROLES
@@ -86,13 +86,11 @@ def _fit_reviewer(predictor: Predictor, dataset: TrainingSet) -> Reviewer:
     validation = [[item["image"].as_tensor() for item in sample.prepared] for sample in dataset.validation]
     files: list[Any] = [*(file["image"] for file in dataset.labeled + dataset.unlabeled), *validation]
     places, features, confidences = np.array(spread(len(files), _REVIEW_IMAGES)), [], []
-    for batch in torch.stack([files[n][len(files[n]) // 2].float() for n in places]).split(8):
-        logits, described = predictor.look(batch)
+    images = ({"image": MetaTensor(files[n][len(files[n]) // 2]).float()} for n in places)
+    for _, logits, described in predictor.look_at(images):
         features.append(described)
-        confidences += confidence_of(logits).tolist()
-    return Reviewer.fit(
-        np.concatenate(features), np.array(confidences)[places >= len(dataset.labeled)].tolist()
-    )
+        confidences += confidence_of(logits[None]).tolist()
+    return Reviewer.fit(np.stack(features), np.array(confidences)[places >= len(dataset.labeled)].tolist())
 
 
 def _key(scored: Sequence[ScoredCase]) -> str:

@@ -23,7 +23,7 @@ from ..hardware import reuse_freed_memory
 from ..inference.predictor import Predictor
 from ..reports.scores_page import write_scores_page
 from .config import Config
-from .model_choice import describe, load_with_model
+from .model_choice import config_with_model, describe
 from .outputs import results_folder
 from .request import Request
 
@@ -47,7 +47,9 @@ def run(request: Request) -> Path:
     """Write `metrics.json`, `cases.csv` and the report."""
     if request.sets("pred_dir") and request.sets("model"):
         raise UserError("--model and --pred_dir both say what to score. Give only one.")
-    config, found = (request.config(), None) if request.sets("pred_dir") else load_with_model(request)
+    config, found = (request.config(), None) if request.sets("pred_dir") else config_with_model(request)
+    if found:
+        found.model.load_into(config["network_def"])
     folder, split = config["dataset"], config["split"]
     reuse_freed_memory()
     with results_folder(config, "evaluation") as output_dir:

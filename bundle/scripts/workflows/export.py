@@ -46,7 +46,7 @@ def run(request: Request) -> Path:
             )
         except RuntimeError as error:
             raise UserError(f"This model cannot be written as {name}. {root_cause(error)}") from error
-        _check(name, replace(original, network=opened, inferer=SimpleInferer()), original, items, images)
+        _check(name, replace(original, network=opened, inferer=SimpleInferer()), original, items)
     output_dir = (
         output_folder(config, "export")
         if config["output_dir"]
@@ -76,13 +76,15 @@ def _examples(folder: Folder, predictor: Predictor) -> list[Prepared]:
     return items
 
 
-def _check(
-    name: str, exported: Predictor, original: Predictor, items: Sequence[Prepared], images: torch.Tensor
-) -> None:
+def _check(name: str, exported: Predictor, original: Predictor, items: Sequence[Prepared]) -> None:
     """Compare probabilities too, since two empty masks would agree whatever the weights."""
     pairs = zip(exported.predict(items), original.predict(items), strict=True)
     agreement = min(float(np.mean(ours.mask == theirs.mask)) for ours, theirs in pairs)
-    error = float((exported.look(images)[0].softmax(1) - original.look(images)[0].softmax(1)).abs().max())
+    chances = [
+        torch.stack([logits for _, logits, _ in model.look_at(items)]).softmax(1)
+        for model in (exported, original)
+    ]
+    error = float((chances[0] - chances[1]).abs().max())
     verdict = (
         f"{name}: at least {agreement:.3%} of pixels agree, and probabilities differ by up to {error:.1e}."
     )

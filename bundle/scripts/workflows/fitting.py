@@ -3,12 +3,16 @@
 import logging
 from collections.abc import Sequence
 
+import monai
 import torch
 
+from .. import ranks
+from ..data.cache import key_of
 from ..data.cases import Split
 from ..data.samples import load_sample
 from ..data.training_set import TrainingSet, describe_counts
 from ..engine.trainer import MethodTrainer
+from ..errors import UserError
 from ..evaluation.scoring import ScoredCase, score_samples
 from ..handlers.checkpoint import CHECKPOINT_NAME, resume
 from ..hardware import reuse_freed_memory
@@ -33,30 +37,40 @@ def fit(
     config: Config, run: Run, split: Split, tracker: Tracker | None, out_of_fold: Sequence[ScoredCase] = ()
 ) -> None:
     """Train on a split and write the run's results. `out_of_fold` scores, if any, make the headline."""
-    run.cases, run.rules = split.cases, split.rules
+    run.cases, run.rules, config = split.cases, split.rules, config.copy()
     for id, value in {"split": split, "output_dir": run.folder, "tracker": tracker}.items():
         config.put(id, value)
+    config.pin("crop")
+    config.put("preprocessing_key", key_of(config.literal("train#preprocessing"), monai.__version__))
     stored_parts(config, "network")  # A part that cannot be stored stops the run before it starts.
     dataset: TrainingSet = config["train#dataset"]
     kind = "Synthetic phantoms" if config["folder"].synthetic else "Images"
     counts = describe_counts(dataset.counts())
     logger.info("%s: %s. Classes: %d, with the background.", kind, counts, dataset.num_classes)
-    trainer = build_trainer(config)
-    parts = {name: stored_parts(config, name, own) for name, own in trainer.method.candidates().items()}
-    if not (run.folder / CHECKPOINT_NAME).exists():
-        load_initial_weights(config, {"network": trainer.method.network} | trainer.method.candidates())
-    run.steps = run.steps or config["budget"].count_steps(trainer)
-    trainer.set_steps(run.steps)
-    run.save()
-    resume(trainer, run.folder)
-    start = f"Resuming at step {trainer.state.iteration} of" if trainer.state.iteration else "Training for"
-    logger.info(
-        "%s %d steps: %s on %s, in %s.", start, run.steps, config["recipe"], config["device"], run.folder
-    )
-    trainer.run()
+    candidates = build_trainer(config).method.candidates()
+    parts = {name: stored_parts(config, name, network) for name, network in candidates.items()}
+    ranks.together(_train, config, run)
     write_results(config, run, parts, out_of_fold)
     run.finished = True
     run.save()
+
+
+def _train(config: Config, run: Run) -> None:
+    """Take the remaining steps, in every process."""
+    trainer = build_trainer(config)
+    if not (run.folder / CHECKPOINT_NAME).exists():
+        load_initial_weights(config, {"network": trainer.method.network} | trainer.method.candidates())
+    run.steps = run.steps or ranks.from_first(config["budget"].count_steps(trainer))
+    trainer.set_steps(run.steps)
+    if ranks.own() == 0:
+        run.save()
+    resume(trainer, run.folder)
+    if len(set(ranks.gather(trainer.state.iteration))) > 1:
+        raise UserError(f"Not every process sees the checkpoint in {run.folder}. Put it on a shared disk.")
+    start = f"Resuming at step {trainer.state.iteration} of" if trainer.state.iteration else "Training for"
+    where = f"{ranks.count()} x {config['device'].type}" if ranks.count() > 1 else config["device"]
+    logger.info("%s %d steps: %s on %s, in %s.", start, run.steps, config["recipe"], where, run.folder)
+    trainer.run()
 
 
 def fit_part(config: Config, run: Run, split: Split, tracker: Tracker | None = None) -> None:

@@ -7,17 +7,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import ranks
 from ..errors import UserError, bullets
 from ..files import write_table
 from ..hardware import reuse_freed_memory
-from ..inference.ledger import Result
+from ..inference.folder_segmenter import Tally, unsegmented_rows
+from ..inference.ledger import Ledger, Result
 from ..inference.measurements import LESION_COLUMNS
 from ..inference.result_writer import ResultWriter
 from ..registry.lookup import FoundModel
+from ..registry.model_folder import StoredModel
 from ..registry.parts import PART_IDS
 from ..reports.inference_page import write_inference_page
 from .config import Config
-from .model_choice import describe, load_with_model
+from .model_choice import config_with_model, describe
 from .outputs import results_folder
 from .request import Request
 
@@ -40,9 +43,9 @@ _LESION_COLUMNS = ("input", "frame", "lesion", *LESION_COLUMNS)
 
 def run(request: Request) -> Path:
     """Write the masks, the tables and the report. Fail afterwards if a file failed for the first time."""
-    config, found = load_with_model(request)
+    config, found = config_with_model(request)
+    config.pin("phantoms", "dataset")
     folder = config["dataset"]
-    reuse_freed_memory()
     with results_folder(config, "inference") as output_dir:
         writer = ResultWriter(
             output_dir=output_dir,
@@ -52,7 +55,9 @@ def run(request: Request) -> Path:
             reviewer=found.model.reviewer,
             dicom=config["dicom"],
         )
-        tally = config["evaluator"].run(writer)
+        others = Tally(list(unsegmented_rows(folder, Ledger(output_dir).compact(), output_dir)))
+        tally = sum(ranks.together(_segment_share, config, found.model, writer), others)
+        tally.results.sort(key=lambda result: result.input)
         write_table(output_dir / "results.csv", _COLUMNS, map(vars, tally.results))
         write_table(output_dir / "lesions.csv", _LESION_COLUMNS, _lesion_rows(tally.results))
         write_inference_page(
@@ -72,6 +77,12 @@ def run(request: Request) -> Path:
         lines = (f"{result.input}: {result.message}" for result in tally.new_failures)
         raise UserError(f"These files failed; all others are done:{bullets(lines)}")
     return output_dir
+
+
+def _segment_share(config: Config, model: StoredModel, writer: ResultWriter) -> Tally:
+    reuse_freed_memory()
+    model.load_into(config["network_def"])
+    return config["evaluator"].run(writer)
 
 
 def _lesion_rows(results: Sequence[Result]) -> Iterator[dict[str, Any]]:

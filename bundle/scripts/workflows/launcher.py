@@ -12,6 +12,7 @@ from .arguments import parse_arguments
 from .options import WORKFLOWS, find_workflow
 
 _INTERRUPTED = 130
+_UNUSED_BY_MONAI = ("matplotlib", "mlflow", "pandas", "sklearn", "transformers")
 
 
 def main(words: Sequence[str] | None = None) -> None:
@@ -29,14 +30,26 @@ def main(words: Sequence[str] | None = None) -> None:
     with messages_for_errors():
         workflow = find_workflow(name)
         files, values = parse_arguments(workflow, rest)
-        gc.disable()  # Importing MONAI takes seconds, a fifth of them in searches for garbage.
-        from .request import Request, configure_logging
-
-        gc.freeze()
-        gc.enable()
+        with _importing_quickly(() if files else _UNUSED_BY_MONAI):
+            from .request import Request, configure_logging
 
         configure_logging()
         Request(workflow, files, values).run()
+
+
+@contextmanager
+def _importing_quickly(hidden: Sequence[str]) -> Iterator[None]:
+    """MONAI imports every optional library that it finds. Only an overlay could name a part that uses one."""
+    hidden = [name for name in hidden if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    gc.disable()  # A fifth of the time would go to searches for garbage.
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextmanager

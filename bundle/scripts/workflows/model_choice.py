@@ -23,12 +23,11 @@ def choose_model(request: Request, *, for_phantoms: bool) -> FoundModel:
     return found
 
 
-def load_with_model(request: Request) -> tuple[Config, FoundModel]:
-    """Merge the config around the chosen model's parts, and load its weights into `network_def`."""
+def config_with_model(request: Request) -> tuple[Config, FoundModel]:
+    """Merge the config around the chosen model's parts. `network_def` still lacks its weights."""
     found = choose_model(request, for_phantoms=request.option("dataset_dir") is None)
     config = request.config(found.model.metadata["parts"])
     config.put("model_legend", found.model.legend)
-    found.model.load_into(config["network_def"])
     return config, found
 
 

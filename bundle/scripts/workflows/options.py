@@ -119,6 +119,7 @@ _OUTLINES = (
         "fill or keep unfilled lines. Default: refuse them.",
     ),
 )
+_CACHE = Option("cache_dir", *_PATH, "Keep decoded images here, for other processes and later runs.")
 _SPLITTING = (
     Option(
         "holdout",
@@ -179,6 +180,8 @@ _TRAINING = (
     Option("labeled_batch", *_COUNT, "Outlined images per step. Default: the recipe's."),
     Option("unlabeled_batch", *_COUNT, "Unlabelled images per step. Default: the recipe's."),
     Option("amp", *SWITCH, "Train in bfloat16. Default: the recipe's choice."),
+    Option("compile", *SWITCH, "Pass the networks through torch.compile. Default: false."),
+    Option("cuda_graph", *SWITCH, "Replay Switch's step as CUDA graphs. Default: false."),
 )
 _MODEL = Option(
     "model",
@@ -192,9 +195,12 @@ _SPLIT = Option(
     _matching("all|train|hidden|val|test"),
     "The cases to score: all (the default), train, hidden, val or test.",
 )
-_REDO = Option("redo", *SWITCH, "Segment the unchanged images too. Edited masks are still kept.")
-
-_DICOM = Option("dicom", *SWITCH, "Write a SEG and an SR for each DICOM image. Default: true.")
+_SEGMENTING = (
+    Option("redo", *SWITCH, "Segment the unchanged images too. Edited masks are still kept."),
+    Option("dicom", *SWITCH, "Write a SEG and an SR for each DICOM image. Default: true."),
+    Option("batch_size", *_COUNT, "Images in one pass. Default: 4 on a CPU, 32 on a GPU."),
+    Option("amp", *SWITCH, "Segment in bfloat16: faster where the hardware has it. Default: false."),
+)
 _PREDICTIONS = Option(
     "pred_dir", *_PATH, "Score another tool's masks, named like their images, in place of a model."
 )
@@ -229,7 +235,7 @@ _COMPARING = (
         if option.name not in ("recipe", "init_model", "labeled_ratio")
     ),
 )
-_READING = (*_FOLDERS, *_LAYOUT, *_OUTLINES)
+_READING = (*_FOLDERS, _CACHE, *_LAYOUT, *_OUTLINES)
 
 WORKFLOWS = {
     name: Workflow(name, config, summary, {option.name: option for option in options})
@@ -250,7 +256,7 @@ WORKFLOWS = {
             "inference",
             "inference.yaml",
             "Segment and measure what is new in a folder.",
-            (*_FOLDERS, _MODEL, _REDO, _DICOM, *_LAYOUT, *_RUNNING),
+            (*_FOLDERS, _MODEL, *_SEGMENTING, *_LAYOUT, *_RUNNING),
         ),
         (
             "evaluation",

@@ -1,7 +1,6 @@
 """The one loader behind every way to start a workflow."""
 
 import logging.config
-import os
 import re
 from collections.abc import Mapping, Sequence
 from importlib import import_module
@@ -10,7 +9,8 @@ from typing import Any
 
 import torch
 
-from ..errors import UserError
+from .. import ranks
+from ..errors import UserError, causes
 from ..files import BUNDLE_ROOT
 from ..hardware import choose_device
 from .config import Config, read_config
@@ -60,13 +60,11 @@ class Request:
 
     def run(self) -> Path:
         """Carry out the workflow, and return its output folder."""
-        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-            raise UserError(
-                "SonoSwitch runs as one process. Start it with --nproc_per_node 1, or without torchrun."
-            )
         try:
-            return import_module(f".{self.workflow.name}", __package__).run(self)
-        except torch.OutOfMemoryError as error:
+            return ranks.lead(lambda: import_module(f".{self.workflow.name}", __package__).run(self))
+        except (RuntimeError, UserError) as error:  # MONAI wraps whatever a component raises.
+            if not any(isinstance(cause, torch.OutOfMemoryError) for cause in causes(error)):
+                raise
             raise UserError(
                 "The GPU ran out of memory. Free it, lower the batch sizes, or use --device cpu."
             ) from error

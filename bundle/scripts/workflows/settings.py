@@ -9,7 +9,10 @@ from .outputs import input_folder
 
 _FREE_TO_CHANGE = (
     "bundle_root",
+    "cache_dir",
     "checkpoint_seconds",
+    "compile",
+    "cuda_graph",
     "device",
     "model_name",
     "output_dir",

@@ -27,7 +27,7 @@ from ..reports.overlays import overlay_uri
 from ..reports.pages import Picture, frame_name, write_page
 from .config import Config
 from .history import earlier_sides
-from .model_choice import describe, load_with_model
+from .model_choice import config_with_model, describe
 from .outputs import input_folder, output_folder, results_folder
 from .request import Request
 
@@ -83,7 +83,7 @@ def run(request: Request) -> Path:
 def _load(request: Request) -> tuple[Config, FoundModel | None]:
     if str(request.option("model")).lower() != "none" or request.option("model") is None:
         with suppress(NoModelError):
-            return load_with_model(request)
+            return config_with_model(request)
     logger.info("Model: none. The images are picked by their variety alone.")
     return request.config(), None
 

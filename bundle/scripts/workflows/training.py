@@ -29,8 +29,7 @@ def run(request: Request) -> Path:
     settings, store = run_settings(config), private_store(config)
     output_dir, is_default = output_folder(config, config["recipe"]), config["output_dir"] is None
     config["budget"]  # A contradictory budget stops the command before any file is read.
-    for id, value in {id: config[id] for id in ("phantoms", "folder")}.items():
-        config.put(id, value)  # Each `put` would build them anew.
+    config.pin("phantoms", "folder")
     config.put("history", earlier_sides(input_folder(config), output_dir))
     check = partial(config.__getitem__, "split")
     with claim_run(output_dir, is_default=is_default, settings=settings, check=check) as claimed:

@@ -1,0 +1,146 @@
+"""Check and time the GPU path within 8 minutes, with no data, weights, MLflow or network.
+
+    python -m benchmarks.gpu [--device cuda] [--small]
+
+Each trial has a process of its own, so that a crash or a slow compilation costs only that trial, and prints
+a line of JSON as it ends. The exit status is 1 if a check or a trial fails. On a CPU, a tape of operations
+stands in for the CUDA graph: that checks the logic, and its times mean nothing.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import count
+from multiprocessing import get_context
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.trainers import build
+from tests.literal import LiteralTraining
+from tests.tape import taping
+
+Figures = dict[str, Any]
+
+_DEADLINE_SECONDS, _TRIAL_SECONDS = 460, 150
+_SIZES = {"switch-unet": 256, "switch": 224}
+_TUNINGS = ((), ("amp",), ("amp", "cuda_graph"))
+_COMPILED = ("amp", "compile", "cuda_graph")
+_SMALL_ENCODER = {"network_def#width": 16, "network_def#heads": 2, "network_def#depth": 4}
+_REPLAYED_STEPS, _MIN_AGREEMENT = 50, 0.999
+
+
+def _values(options: argparse.Namespace, recipe: str, *tunings: str) -> dict[str, Any]:
+    values = {"recipe": recipe, "device": options.device, "image_size": _SIZES[recipe], "amp": False}
+    values |= {"method#pretraining_share": 0, "train#handlers": []} | dict.fromkeys(tunings, True)
+    batch = 8 if recipe == "switch-unet" else 4
+    if options.small:
+        batch = 2
+        values |= {"image_size": 32, "phantoms#count": 24, "phantoms#outlined": 20}
+        values |= _SMALL_ENCODER if recipe == "switch" else {}
+    return values | {"labeled_batch": batch, "unlabeled_batch": batch}
+
+
+def _seconds_each(options: argparse.Namespace, work: Callable[[], object], warm_up: int, timed: int) -> float:
+    """Wait for the device only at the ends, as training does."""
+    marks = []
+    for calls in (1, 2) if options.small else (warm_up, timed):
+        for _ in range(calls):
+            work()
+        if options.device != "cpu":
+            torch.cuda.synchronize(options.device)
+        marks.append(time.perf_counter())
+    return (marks[1] - marks[0]) / calls
+
+
+def _time_literal(options: argparse.Namespace) -> Figures:
+    literal = LiteralTraining(options.device, *(32, 2) if options.small else (256, 8))
+    return {"seconds_per_step": _seconds_each(options, literal.step, 10, 50)}
+
+
+def _time_step(options: argparse.Namespace, recipe: str, *tunings: str) -> Figures:
+    (trainer, _), steps = build(30_000, _values(options, recipe, *tunings)), count()
+    return {"seconds_per_step": _seconds_each(options, lambda: trainer.take_step(next(steps)), 24, 100)}
+
+
+def _check_replay(options: argparse.Namespace, recipe: str) -> Figures:
+    """A GPU's sums have no fixed order, so two eager runs say how far apart equal runs may end."""
+    moves = []
+    for tunings in ((), (), ("cuda_graph",)):
+        trainer, _ = build(_REPLAYED_STEPS, _values(options, recipe, *tunings))
+        start = _flat(trainer.method)
+        trainer.run()
+        moves.append(_flat(trainer.method) - start)
+    noise, error = (((move - moves[0]).norm() / moves[0].norm()).item() for move in moves[1:])
+    return {"eager_to_eager": noise, "replayed_to_eager": error, "passed": error <= 3 * noise + 1e-3}
+
+
+def _flat(module: torch.nn.Module) -> torch.Tensor:
+    return torch.cat([parameter.detach().flatten() for parameter in module.parameters()])
+
+
+def _check_masks(options: argparse.Namespace, recipe: str) -> Figures:
+    """Train until there are masks to compare. Then time the inference of each batch size."""
+    trainer, config = build(
+        60 if options.small else 200, _values(options, recipe) | {"method#pretraining_share": 1}
+    )
+    trainer.run()
+    items = [item for sample in config["train#dataset"].test for item in sample.prepared]
+    here, seconds = config["predictor"], {}
+    masks = np.stack([found.mask for found in here.predict(items)])
+    for size in (1, 4) if options.small else (1, 4, 16, 32, 64, 128):
+        sized, many = replace(here, batch_size=size), (items * 512)[: 8 if options.small else 512]
+        seconds[size] = _seconds_each(options, lambda p=sized, i=many: list(p.look_at(i)), 1, 1) / len(many)
+    on_cpu = np.stack([found.mask for found in replace(here, device=torch.device("cpu")).predict(items)])
+    agreement, marked = float((masks == on_cpu).mean()), float(on_cpu.mean())
+    passed = agreement >= _MIN_AGREEMENT and 0 < marked < 1
+    return {"agreement": agreement, "marked": marked, "passed": passed, "seconds_per_image_by_batch": seconds}
+
+
+def _trials(options: argparse.Namespace) -> Iterator[tuple[Callable[..., Figures], tuple[str, ...]]]:
+    yield _time_literal, ()
+    for recipe in _SIZES:
+        yield from ((_time_step, (recipe, *tunings)) for tunings in _TUNINGS)
+        yield from ((check, (recipe,)) for check in (_check_replay, _check_masks))
+    yield from ((_time_step, (recipe, *_COMPILED)) for recipe in _SIZES if options.device != "cpu")
+
+
+def _run(trial: Callable[..., Figures], options: argparse.Namespace, words: tuple[str, ...]) -> Figures:
+    with taping() if options.device == "cpu" else nullcontext():
+        return trial(options, *words)
+
+
+def main() -> None:
+    """Run the trials, those that compile last."""
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--small", action="store_true", help="tiny sizes; always so on a CPU")
+    options = parser.parse_args()
+    options.small |= options.device == "cpu"
+    context = get_context("forkserver" if options.device == "cpu" else "spawn")  # CUDA survives no fork.
+    context.set_forkserver_preload(["sonoswitch.api"])
+    deadline, literal, failed = time.monotonic() + _DEADLINE_SECONDS, None, False
+    for trial, words in _trials(options):
+        with context.Pool(1) as process:
+            try:
+                patience = max(0, min(_TRIAL_SECONDS, deadline - time.monotonic()))
+                figures = process.apply_async(_run, (trial, options, words)).get(patience)
+                process.close()
+                process.join()
+            except Exception as error:
+                figures = {"passed": False, "error": repr(error), "cause": str(error.__cause__)[-1500:]}
+        if trial is _time_literal:
+            literal = figures.get("seconds_per_step")
+        elif literal and words[0] == "switch-unet" and "seconds_per_step" in figures:
+            figures["speedup"] = literal / figures["seconds_per_step"]
+        failed |= not figures.get("passed", True)
+        print(json.dumps({"trial": " ".join([trial.__name__.lstrip("_"), *words]), **figures}), flush=True)
+    raise SystemExit(failed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""Several processes under `torchrun`.
+
+The first runs a workflow as if it were alone. The others wait until it calls `together`, so a workflow
+needs no test of its rank, and only the first one writes its results. With one process, all this is idle.
+"""
+
+import atexit
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, ParamSpec, TypeVar
+
+import torch
+import torch.distributed as dist
+
+from .errors import UserError
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+_PATIENCE = timedelta(days=2)  # The first may read a large archive for hours. A dead peer is noticed at once.
+_in_step = True
+
+
+def own() -> int:
+    """Return this process's rank, from 0."""
+    return dist.get_rank() if dist.is_initialized() else 0
+
+
+def count() -> int:
+    """Return the number of processes."""
+    return dist.get_world_size() if dist.is_initialized() else 1
+
+
+def lead(work: Callable[[], T]) -> T:
+    """Do the work in the first process, with the others at its call. All return its result."""
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized():
+        dist.init_process_group(
+            "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE
+        )
+        atexit.register(dist.destroy_process_group)
+    if own():
+        return _follow()
+    global _in_step
+    _in_step = True
+    try:
+        result = work()
+    except Exception:
+        if _in_step:  # Otherwise the others are amid their share, and learn of it when this process ends.
+            from_first(("failed", None))
+        raise
+    return from_first(("done", result))[1]
+
+
+def _follow() -> Any:
+    logging.getLogger("sonoswitch").setLevel(logging.ERROR)
+    while (message := from_first(("", None)))[0] == "call":
+        _call(*message[1])  # type: ignore[misc]
+    if message[0] == "failed":
+        raise UserError(f"Process {own()} stops, since the first one did. Its message says why.")
+    return message[1]
+
+
+def together(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
+    """From the first process, call a function in all of them, and return their results by rank.
+
+    The others get pickled copies of the arguments.
+    """
+    global _in_step
+    from_first(("call", (function, args, kwargs)))
+    _in_step = count() == 1
+    results = _call(function, args, kwargs)
+    _in_step = True
+    return results
+
+
+def _call(function: Callable[..., T], args: Sequence[Any], kwargs: dict[str, Any]) -> list[T]:
+    return gather(function(*args, **kwargs))
+
+
+def share(items: Sequence[T]) -> Sequence[T]:
+    """Return this process's part of the items. Each is in exactly one part."""
+    return items[own() :: count()]
+
+
+def from_first(value: T) -> T:
+    """Return the first process's value."""
+    values = [value]
+    if count() > 1:
+        with _connected():
+            dist.broadcast_object_list(values)
+    return values[0]
+
+
+def gather(value: T) -> list[T]:
+    """Return every process's value, by rank."""
+    values = [value] * count()
+    if count() > 1:
+        with _connected():
+            dist.all_gather_object(values, value)
+    return values
+
+
+def average(tensors: Iterable[torch.Tensor]) -> None:
+    """Replace each tensor with its mean over the processes."""
+    _exchange(tensors, lambda flat: dist.all_reduce(flat.div_(count())))
+
+
+def copy_first(tensors: Iterable[torch.Tensor]) -> None:
+    """Replace each tensor with the first process's."""
+    _exchange(tensors, lambda flat: dist.broadcast(flat, 0))
+
+
+@torch.no_grad()
+def _exchange(tensors: Iterable[torch.Tensor], collective: Callable[[torch.Tensor], object]) -> None:
+    """Send all tensors of one type as one message, since each message has a fixed cost."""
+    by_type = defaultdict(list)
+    for tensor in tensors if count() > 1 else ():
+        by_type[tensor.dtype].append(tensor)
+    for group in by_type.values():
+        flat = torch.cat([tensor.flatten() for tensor in group])
+        with _connected():
+            collective(flat)
+        for tensor, part in zip(group, flat.split([tensor.numel() for tensor in group]), strict=True):
+            tensor.copy_(part.view_as(tensor))
+
+
+@contextmanager
+def _connected() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise UserError(
+            f"Process {own()} has lost another process of this job ({str(error)[:200]}). "
+            "If that one gave no cause, the same command goes on."
+        ) from error
