@@ -5,6 +5,7 @@ import torch
 
 from sonoswitch import api
 from sonoswitch.scripts.data.phantoms import Phantoms
+from sonoswitch.scripts.engine.trainer import MethodTrainer
 from tests.helpers import TINY, read_rows
 
 # Tiny tensors gain nothing from threads, and threads stall badly on a busy machine.
@@ -56,5 +57,28 @@ def train(scans):
             name: value for name, value in TINY.items() if name != "image_size" or "init_model" not in options
         }
         return api.run("training", **{"dataset_dir": scans, **tiny, **options})
+
+    return run
+
+
+class PowerCutError(Exception):
+    pass
+
+
+@pytest.fixture
+def cut_short(train, monkeypatch):
+    """Train until a step is about to start, with a checkpoint after each one before it."""
+
+    def run(at, **options):
+        take_step = MethodTrainer.take_step
+
+        def failing(trainer, step):
+            if step == at:
+                raise PowerCutError
+            return take_step(trainer, step)
+
+        with monkeypatch.context() as patch, pytest.raises(PowerCutError):  # noqa: PT012
+            patch.setattr(MethodTrainer, "take_step", failing)
+            train(checkpoint_seconds=0, **options)
 
     return run

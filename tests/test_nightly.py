@@ -222,3 +222,13 @@ def test_bfloat16_moves_only_a_few_pixels(infer):
     assert (
         read_png(Path("False", rows[0]["mask"])) == read_png(Path("True", rows[1]["mask"]))
     ).mean() > 0.995
+
+
+def test_an_inbox_may_be_empty_once_it_has_had_results(infer):
+    Path("in").mkdir()
+    with pytest.raises(api.UserError, match="holds no DICOM"):
+        infer()
+    path = save("in/a.png", picture())
+    infer()
+    path.unlink()
+    assert [row["message"] for row in infer()] == ["its input is no longer in the folder."]

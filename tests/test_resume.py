@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from sonoswitch import api
+from sonoswitch.scripts.engine import checkpoints
 from sonoswitch.scripts.engine.trainer import MethodTrainer
 from sonoswitch.scripts.files import digest, exclusive_folder
 from sonoswitch.scripts.workflows import launcher, request
@@ -29,29 +30,6 @@ from tests.helpers import (
     save,
     weights,
 )
-
-
-class PowerCutError(Exception):
-    pass
-
-
-@pytest.fixture
-def cut_short(train, monkeypatch):
-    """Train until a step is about to start, with a checkpoint after each one before it."""
-
-    def run(at, **options):
-        take_step = MethodTrainer.take_step
-
-        def failing(trainer, step):
-            if step == at:
-                raise PowerCutError
-            return take_step(trainer, step)
-
-        with monkeypatch.context() as patch, pytest.raises(PowerCutError):  # noqa: PT012
-            patch.setattr(MethodTrainer, "take_step", failing)
-            train(checkpoint_seconds=0, **options)
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -95,7 +73,7 @@ def test_a_killed_process_resumes_to_identical_weights(scans, train):
         while job.poll() is None and not Path("run/checkpoint.pt").exists():
             time.sleep(0.01)
         job.kill()
-    assert 0 < torch.load("run/checkpoint.pt")["step"] < 20
+    assert 0 < torch.load(checkpoints.newest_intact(Path("run")))["step"] < 20
     assert same_tensors(last_weights(train(**options)), last_weights(train(max_iters=20)))
 
 
@@ -132,6 +110,8 @@ def test_a_finished_run_is_never_overwritten(scans, train):
     assert train(dataset_dir=folder, device=None, model_name="other") == first
     with pytest.raises(api.UserError, match=r"other settings \(seed\)"):
         train(dataset_dir=folder, seed=1, output_dir=first)
+    with pytest.raises(api.UserError, match=r"other settings \(train\)"):
+        train(dataset_dir=folder, output_dir=first, **{"train#batches#seed": 1})
     save(folder / "added.png", picture())
     assert train(dataset_dir=folder).name == "scans-switch-unet-3"
     with pytest.raises(api.UserError, match="other data"):
@@ -139,17 +119,6 @@ def test_a_finished_run_is_never_overwritten(scans, train):
     with pytest.raises(api.UserError, match="holds the results of training"):
         api.run("evaluation", dataset_dir=folder, model=first, output_dir=first)
     assert (first / "model/models/model.pt").stat().st_mtime_ns == written
-
-
-def test_a_damaged_or_newer_checkpoint_is_named(train, cut_short):
-    cut_short(2, output_dir="run")
-    path = Path("run/checkpoint.pt")
-    torch.save(torch.load(path) | {"format_version": 99}, path)
-    with pytest.raises(api.UserError, match="format version 99"):
-        train(output_dir="run")
-    path.write_bytes(path.read_bytes()[:5000])
-    with pytest.raises(api.UserError, match=r"checkpoint\.pt is damaged"):
-        train(output_dir="run")
 
 
 def test_a_run_record_of_format_1_still_opens(train):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from sonoswitch import api
-from tests.helpers import PHANTOM, TRUTH, read_json, read_png, read_rows, save
+from tests.helpers import PHANTOM, TRUTH, flip_a_bit, read_json, read_png, read_rows, save
 
 
 def test_evaluation_scores_the_masks_that_inference_writes(trained, new_scans):
@@ -77,7 +77,7 @@ def test_opening_a_model_runs_no_code_from_it(trained, edit, message):
 
 def test_a_damaged_or_newer_model_is_named(trained):
     model = Path(shutil.copytree(trained / "model", "model"))
-    (model / "models/model.pt").write_bytes(b"cut")
+    flip_a_bit(model / "models/model.pt")
     with pytest.raises(api.UserError, match="not a whole SonoSwitch model"):
         api.load_model(model)
     (model / "configs/metadata.json").write_text('{"format_version": 99}')

@@ -58,6 +58,7 @@ dataset:
   labels_dir: "@labels_dir"
   mask_suffix: "@mask_suffix"
   manifest: "@manifest"
+  may_be_empty: true
 predictor:
   _target_: sonoswitch.scripts.inference.predictor.Predictor
   preprocessing: "@preprocessing"

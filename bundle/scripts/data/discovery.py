@@ -22,10 +22,11 @@ def open_folder(
     mask_suffix: str = "_mask",
     manifest: Path | str | None = None,
     empty_frames: str = "unlabeled",
+    may_be_empty: bool = False,
 ) -> Folder:
     """Search `dataset_dir` and its subfolders or, without one, a folder of phantoms.
 
-    The other arguments are the options of the same names.
+    Unless it `may_be_empty`, it must hold an image. The other arguments are the options of the same names.
     """
     root = phantoms.write() if phantoms and dataset_dir is None else Path(dataset_dir or "")
     if not root.is_dir():
@@ -35,10 +36,8 @@ def open_folder(
     naming = Naming(mask_suffix=mask_suffix, labels_dir=labels)
     names = dict.fromkeys([*folder.walk(PurePosixPath()), *(folder.walk(labels) if labels else ())])
     outlines = _sort(folder, {name: kind_of(root / name) for name in names}, naming)
-    if not folder.images:
-        raise UserError(
-            f"{root} holds no DICOM, PNG, JPEG, BMP, TIFF, NIfTI or NRRD image. Check --dataset_dir."
-        )
+    if not may_be_empty:
+        folder.require_images()
     pairing = Pairing(folder, naming, keep_empty=empty_frames == "background")
     for name, kind in outlines.items():
         pairing.add(name, kind)

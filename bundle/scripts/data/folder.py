@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from ..errors import FileError
+from ..errors import FileError, UserError
 from ..files import OUTPUT_MARKER
 from ..formats.lists import fold
 from ..formats.outlines.region import OutlineRef
@@ -36,6 +36,13 @@ class Folder:
     def has_sides(self) -> bool:
         """Whether the lists or the manifest fix the split."""
         return any((self.listed or {}).values())
+
+    def require_images(self) -> None:
+        """Raise `UserError` if there is no image."""
+        if not self.images:
+            raise UserError(
+                f"{self.root} holds no DICOM, PNG, JPEG, BMP, TIFF, NIfTI or NRRD image. Check --dataset_dir."
+            )
 
     def walk(
         self, inside: PurePosixPath, ancestors: frozenset[Path] = frozenset()

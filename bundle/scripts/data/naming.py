@@ -59,6 +59,11 @@ class Naming:
         return (*place(name), self._ending.sub("", stem(name.name)))
 
 
+def frame_path(name: str, frame: int, count: int) -> str:
+    """Return what a file about one of an image's `count` frames is named after, so that it pairs again."""
+    return f"{name}/frame{frame:05}" if count > 1 else name
+
+
 def stem(name: str) -> str:
     """Fold a file name and take off its extension. The dots of a DICOM UID stay."""
     name = fold(name)

@@ -35,8 +35,8 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 
 def _buckets(vectors: np.ndarray) -> Iterator[np.ndarray]:
     count, width = vectors.shape
-    shape = width, _DIRECTIONS_PER_ROOT * math.isqrt(count)
-    directions = randomness.stream(0, "directions").standard_normal(shape, dtype=np.float32)
+    shape = _DIRECTIONS_PER_ROOT * math.isqrt(count), width
+    directions = unit_rows(randomness.stream(0, "directions").standard_normal(shape)).T
     # What all vectors share would put them in the same buckets.
     directions_of_mean = unit_rows(vectors[:: 1 + count // _BLOCK]).mean(0) @ directions
     labels, scores = [], []
@@ -47,7 +47,7 @@ def _buckets(vectors: np.ndarray) -> Iterator[np.ndarray]:
         labels.append(2 * nearest.ravel() + (scores[-1] > 0))
     label = np.concatenate(labels)
     order = np.lexsort([np.concatenate(scores), label])
-    limit = _CROWDING * len(order) // (2 * shape[1])
+    limit = _CROWDING * len(order) // (2 * shape[0])
     for bucket in np.split(order // _BUCKETS_PER_VECTOR, np.flatnonzero(np.diff(label[order])) + 1):
         # Thousands of copies of one picture need only be chained, by runs that overlap.
         yield from (bucket[start : start + limit + 1] for start in range(0, len(bucket) - 1, limit))

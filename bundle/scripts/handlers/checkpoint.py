@@ -1,28 +1,22 @@
 """Saves the run as it goes and when it is told to stop."""
 
-import pickle
 import signal
 import threading
 import time
 from pathlib import Path
 from types import FrameType
 
-import torch
 from ignite.engine import Events
 
 from .. import ranks
+from ..engine import checkpoints
 from ..engine.curves import NotFiniteError
 from ..engine.trainer import MethodTrainer
-from ..errors import StopRequestedError, UserError
-from ..files import check_format
-from ..tensor_files import save_tensors
-
-CHECKPOINT_NAME = "checkpoint.pt"
-FORMAT_VERSION = 1
+from ..errors import StopRequestedError
 
 
 class CheckpointHandler:
-    """Writes one atomic checkpoint at intervals, after the last step, and on SIGTERM or Ctrl-C.
+    """Writes a checkpoint at intervals, after the last step, and on SIGTERM or Ctrl-C.
 
     A signal lets the current step finish. Weights that are not finite never replace a good checkpoint.
 
@@ -32,7 +26,7 @@ class CheckpointHandler:
     """
 
     def __init__(self, *, folder: Path | str | None, interval_seconds: float = 60) -> None:
-        self.path = Path(folder or "") / CHECKPOINT_NAME
+        self.folder = Path(folder or "")
         self.interval_seconds = interval_seconds
         self._signal = 0
 
@@ -66,24 +60,5 @@ class CheckpointHandler:
         if not all(tensor.isfinite().all() for tensor in engine.method.state_dict().values()):
             raise NotFiniteError(engine.state.iteration)
         if ranks.own() == 0:
-            save_tensors(self.path, {"format_version": FORMAT_VERSION, **engine.snapshot()})
+            checkpoints.save(engine, self.folder)
         self._saved_at = time.monotonic()
-
-
-def resume(engine: MethodTrainer, folder: Path) -> None:
-    """Restore the engine from a run folder's checkpoint, if it has one."""
-    path = folder / CHECKPOINT_NAME
-    if not path.exists():
-        return
-    try:
-        snapshot = torch.load(path, map_location="cpu", weights_only=True)
-    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
-        raise UserError(f"{path} is damaged. Restore it, or delete it to train from the start.") from error
-    check_format(snapshot.get("format_version"), FORMAT_VERSION, path)
-    try:
-        engine.restore(snapshot)
-    except RuntimeError as error:
-        raise UserError(
-            f"{path} no longer fits the network, as when an edited outline adds a class. "
-            "Undo that edit, or start anew with another --output_dir."
-        ) from error

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..data.naming import frame_path
 from ..errors import FileError
 from ..formats import volumes
 from ..formats.masks import read_mask, write_mask, write_volume_mask
@@ -37,24 +38,23 @@ class MaskStore:
             yield from (outcome(input=name, frame=frame) for frame in range(len(stack)))
             return
         for frame, mask in enumerate(masks):
-            target = f"masks/{name}{f'/frame{frame:05}' if scan.count > 1 else ''}_mask.png"
+            target = f"masks/{frame_path(name, frame, scan.count)}_mask.png"
             yield self._write(target, partial(write_mask, mask=mask))(input=name, frame=frame)
 
-    def read_edited(self, target: str, scan: Scan, frame: int, count: int) -> dict[int, np.ndarray]:
-        """Return the frames of an edited mask, in whatever mode it was saved, or none if it is unclear.
+    def read_edited(self, target: str, *, scan: Scan, count: int) -> np.ndarray | None:
+        """Return the (frames, H, W) classes of an edited mask, in whatever mode it was saved, if it is clear.
 
         `count` is the number of classes, with the background.
         """
-        frames = range(scan.count) if isinstance(scan, volumes.VolumeScan) else [frame]
-        masks = {number: np.zeros(scan.shape, dtype=np.uint8) for number in frames}
+        masks = np.zeros((scan.count if isinstance(scan, volumes.VolumeScan) else 1, *scan.shape), np.uint8)
         try:
-            regions = read_regions(self._output_dir, OutlineRef(target, frame=frame), scan, contours="keep")
+            regions = read_regions(self._output_dir, OutlineRef(target, frame=0), scan, contours="keep")
         except FileError:
-            return {}
-        for number, label, inside in regions:
+            return None
+        for frame, label, inside in regions:
             if count > 2 and not (label.isdecimal() and int(label) < count):
-                return {}
-            masks[number][inside] = int(label) if count > 2 else 1
+                return None
+            masks[frame][inside] = int(label) if count > 2 else 1
         return masks
 
     def discard(self, targets: Iterable[str]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,31 +43,16 @@ class ResultWriter:
 
     def save(self, name: str, scan: Scan, predictions: Iterable[Prediction]) -> list[Result]:
         """Write a scan's results as its predictions come, and return a row for each frame."""
-        documents, store = self._documents(scan), MaskStore(self.output_dir)
+        documents, store, results = self._documents(scan), MaskStore(self.output_dir), []
+        # A volume's slices share one mask file, which is read once.
+        read_edited = lru_cache(1)(partial(store.read_edited, scan=scan, count=len(self.classes)))
         ahead, behind = tee(predictions)
-        results: list[Result] = []
-        edited: dict[int, np.ndarray] = {}
-        for frame, (found, result) in enumerate(
-            zip(behind, store.save(name, scan, (f.mask for f in ahead)), strict=True)
-        ):
+        for found, result in zip(behind, store.save(name, scan, (f.mask for f in ahead)), strict=True):
             if result.status == "ok":
-                lesions, flags = find_lesions(found.mask, scan.spacing_mm), self.reviewer.flags(found)
-                result = replace(
-                    result, model=self.model, review=" ".join(flags), confidence=round(found.confidence, 4)
-                )
-                result = self._measured(result, scan, found.mask, lesions)
-                if documents:
-                    documents.add(frame, found.mask, lesions, flags)
-            elif result.status == "skipped":
-                edited = (
-                    edited
-                    if frame in edited
-                    else store.read_edited(result.mask, scan, frame, len(self.classes))
-                )
-                if frame in edited:
-                    result = self._measured(
-                        result, scan, edited[frame], find_lesions(edited[frame], scan.spacing_mm)
-                    )
+                result = self._fresh(result, scan, found, documents)
+            elif result.status == "skipped" and (masks := read_edited(result.mask)) is not None:
+                mask = masks[(result.frame or 0) % len(masks)]
+                result = self._measured(result, scan, mask, find_lesions(mask, scan.spacing_mm))
             results.append(result)
         is_whole = [result.status for result in results] == ["ok"] * scan.count
         if documents and is_whole and (cause := self._write(name, documents)):
@@ -82,6 +68,17 @@ class ResultWriter:
         for path in self._document_paths(name) if documents else ():
             with suppress(OSError):
                 path.unlink()
+
+    def _fresh(
+        self, result: Result, scan: Scan, found: Prediction, documents: "DicomResults | None"
+    ) -> Result:
+        lesions, flags = find_lesions(found.mask, scan.spacing_mm), self.reviewer.flags(found)
+        if documents:
+            documents.add(result.frame or 0, found.mask, lesions, flags)
+        result = replace(
+            result, model=self.model, review=" ".join(flags), confidence=round(found.confidence, 4)
+        )
+        return self._measured(result, scan, found.mask, lesions)
 
     def _measured(self, result: Result, scan: Scan, mask: np.ndarray, lesions: list[Lesion]) -> Result:
         area_px, spacing = int(np.count_nonzero(mask)), scan.spacing_mm(mask)

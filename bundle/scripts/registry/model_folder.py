@@ -21,7 +21,7 @@ from ..errors import UserError, root_cause
 from ..files import BUNDLE_ROOT, check_format, write_json, write_text
 from ..inference.predictor import Predictor
 from ..inference.review import Reviewer
-from ..tensor_files import save_tensors
+from ..tensor_files import is_intact, load_tensors, save_tensors
 from .card import model_card
 from .parts import LOCATOR, checked_parts
 
@@ -82,7 +82,9 @@ class StoredModel:
         try:
             metadata = read_metadata(metadata_path)
             metadata["parts"] = checked_parts(metadata["parts"].__getitem__)
-            return cls(metadata, torch.load(weights_path, map_location="cpu", weights_only=True))
+            if not is_intact(weights_path):
+                raise ValueError("the weights do not match their checksums")
+            return cls(metadata, load_tensors(weights_path))
         except (
             OSError,
             ValueError,

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..errors import UserError
-from .options import SWITCH, Workflow
+from .option_types import SWITCH
+from .options import Workflow
 
 _EPILOG = "Any other id of the config can be set too, as in --optimizer#weight_decay 0.001."
 

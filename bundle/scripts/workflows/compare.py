@@ -5,7 +5,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from ..data.split import hide_outlines
 from ..errors import UserError, bullets
 from ..evaluation.comparison import COLUMNS, Trial, flattened, tabulate
 from ..files import write_table
-from ..registry.lookup import DEFAULT_NAME, DEMO_NAME
 from ..registry.model_folder import METADATA, read_metadata
 from ..registry.store import StoreError
 from ..registry.tracker import Tracker
@@ -27,16 +25,13 @@ from ..reports.compare_page import write_compare_page
 from .config import Config
 from .contenders import Contender, read_contenders
 from .fitting import fit_part, score_test
-from .history import earlier_sides
-from .outputs import input_folder, output_folder
+from .opening import opened_run, split_of, tracker_of
 from .publishing import log_results, private_store
 from .request import Request
-from .run_folder import Run, claim_run
+from .run_folder import Run
 from .settings import run_settings, shareable
 
 logger = logging.getLogger(__name__)
-
-_PER_RUN = ("recipes", "variants", "shared", "labeled_ratios", "seeds", "external_dir")
 
 
 @dataclass(frozen=True)
@@ -60,26 +55,12 @@ def run(request: Request) -> Path:
     contenders, store = read_contenders(config, request), private_store(config)
     for contender in contenders:
         contender.rehearse(config["seed"])
-    settings = {id: item for id, item in run_settings(config).items() if id not in _PER_RUN}
-    output_dir, is_default = output_folder(config, "compare"), config["output_dir"] is None
-    config.pin("phantoms", "folder")
-    config.put("history", earlier_sides(input_folder(config), output_dir))
-    check = partial(config.__getitem__, "split")
-    with claim_run(
-        output_dir, is_default=is_default, settings=settings, check=check, has_model=False
-    ) as claimed:
-        split = (
-            claimed.frozen_split(config["folder"].root) if claimed.cases and not claimed.finished else check()
-        )
+    with opened_run(config, "compare", has_model=False) as claimed:
+        split = split_of(config, claimed)
         tasks, external = list(_tasks(config, contenders, split)), _external(config, split)
         claimed.cases, claimed.rules, claimed.finished = split.cases, split.rules, False
         claimed.save()
-        name = config["model_name"] or (DEMO_NAME if config["folder"].synthetic else DEFAULT_NAME)
-        parent = (
-            Tracker(store, key=claimed.key, model_name=name, run_name="compare", settings={})
-            if store
-            else None
-        )
+        parent = tracker_of(config, store, claimed, "compare", {}) if store else None
         with _recorded(parent):
             trials = []
             for number, task in enumerate(tasks, 1):

@@ -15,6 +15,7 @@ from monai.bundle.utils import merge_kv
 from monai.utils.misc import CheckKeyDuplicatesYamlLoader
 
 from ..errors import UserError, causes, root_cause
+from ..files import BUNDLE_ROOT
 from ..hardware import choose_device
 from ..registry.parts import LOCATOR
 
@@ -41,6 +42,13 @@ def read_config(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"The config {path} must map ids to values, as in `max_iters: 100`.")
     return {str(id): value for id, value in content.items()}
+
+
+def packaged_content(name: str) -> dict[str, Any]:
+    """Return a packaged config as MONAI's parser spells it, to tell a user's edits by."""
+    parser = ConfigParser(read_config(BUNDLE_ROOT / "configs" / name))
+    parser.resolve_macro_and_relative_ids()
+    return parser.get()
 
 
 class Config:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
 import monai
 import torch
@@ -11,10 +12,9 @@ from ..data.cache import key_of
 from ..data.cases import Split
 from ..data.samples import load_sample
 from ..data.training_set import TrainingSet, describe_counts
+from ..engine import checkpoints
 from ..engine.trainer import MethodTrainer
-from ..errors import UserError
 from ..evaluation.scoring import ScoredCase, score_samples
-from ..handlers.checkpoint import CHECKPOINT_NAME, resume
 from ..hardware import reuse_freed_memory
 from ..registry.model_folder import StoredModel
 from ..registry.tracker import Tracker
@@ -49,24 +49,24 @@ def fit(
     logger.info("%s: %s. Classes: %d, with the background.", kind, counts, dataset.num_classes)
     candidates = build_trainer(config).method.candidates()
     parts = {name: stored_parts(config, name, network) for name, network in candidates.items()}
-    ranks.together(_train, config, run)
+    ranks.together(_train, config, run, checkpoints.newest_intact(run.folder))
     write_results(config, run, parts, out_of_fold)
     run.finished = True
     run.save()
+    (run.folder / checkpoints.PREVIOUS).unlink(missing_ok=True)
 
 
-def _train(config: Config, run: Run) -> None:
+def _train(config: Config, run: Run, checkpoint: Path | None) -> None:
     """Take the remaining steps, in every process."""
     trainer = build_trainer(config)
-    if not (run.folder / CHECKPOINT_NAME).exists():
+    if checkpoint is None:
         load_initial_weights(config, {"network": trainer.method.network} | trainer.method.candidates())
     run.steps = run.steps or ranks.from_first(config["budget"].count_steps(trainer))
     trainer.set_steps(run.steps)
     if ranks.own() == 0:
         run.save()
-    resume(trainer, run.folder)
-    if len(set(ranks.gather(trainer.state.iteration))) > 1:
-        raise UserError(f"Not every process sees the checkpoint in {run.folder}. Put it on a shared disk.")
+    if checkpoint:
+        checkpoints.resume(trainer, checkpoint)
     start = f"Resuming at step {trainer.state.iteration} of" if trainer.state.iteration else "Training for"
     where = f"{ranks.count()} x {config['device'].type}" if ranks.count() > 1 else config["device"]
     logger.info("%s %d steps: %s on %s, in %s.", start, run.steps, config["recipe"], where, run.folder)
@@ -77,7 +77,7 @@ def fit_part(config: Config, run: Run, split: Split, tracker: Tracker | None = N
     """Finish a run that is one of many in a locked folder. It then keeps no checkpoint."""
     if not run.finished:
         fit(config, run, split, tracker)
-    (run.folder / CHECKPOINT_NAME).unlink(missing_ok=True)
+    (run.folder / checkpoints.LAST).unlink(missing_ok=True)
 
 
 def score_test(run: Run, split: Split, device: torch.device) -> list[ScoredCase]:

@@ -21,7 +21,7 @@ from ..registry.parts import PART_IDS
 from ..reports.inference_page import write_inference_page
 from .config import Config
 from .model_choice import config_with_model, describe
-from .outputs import results_folder
+from .outputs import output_folder, results_folder
 from .request import Request
 
 logger = logging.getLogger(__name__)
@@ -46,6 +46,8 @@ def run(request: Request) -> Path:
     config, found = config_with_model(request)
     config.pin("phantoms", "dataset")
     folder = config["dataset"]
+    if not (output_folder(config, "inference") / "results.csv").exists():  # An inbox may have been archived.
+        folder.require_images()
     with results_folder(config, "inference") as output_dir:
         writer = ResultWriter(
             output_dir=output_dir,

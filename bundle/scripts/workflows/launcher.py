@@ -59,8 +59,11 @@ def messages_for_errors() -> Iterator[None]:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
-    except (UserError, OSError) as error:
+    except UserError as error:
         raise SystemExit(f"error: {error}") from None
+    except OSError as error:
+        cause = ": ".join(filter(None, [str(error.filename or ""), error.strerror])) or error
+        raise SystemExit(f"error: {cause}. Once that is mended, the same command goes on.") from None
     except StopRequestedError as stop:
         print(stop, file=sys.stderr)
         raise SystemExit(stop.exit_status) from None

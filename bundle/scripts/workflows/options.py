@@ -1,32 +1,23 @@
 """The workflows and their named options. It imports nothing heavy, so that `--help` is instant."""
 
 import math
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
 from ..errors import UserError
-
-_MIN_SIDE_PX = 32
-
-
-@dataclass(frozen=True)
-class Option:
-    """A config id that is documented, and checked wherever its value comes from."""
-
-    name: str
-    expected: str
-    convert: Callable[[str], Any]
-    help: str
-
-    def parse(self, value: object) -> Any:
-        """Return the typed value, or raise `UserError`."""
-        try:
-            return None if value is None else self.convert(str(value))
-        except ValueError:
-            raise UserError(f"--{self.name} needs {self.expected}, not {str(value)!r}.") from None
+from .option_types import (
+    COUNT,
+    MIN_SIDE_PX,
+    PATH,
+    POSITIVE,
+    SWITCH,
+    TEXT,
+    Option,
+    matching,
+    number,
+    regex,
+    several,
+    size,
+)
 
 
 @dataclass(frozen=True)
@@ -39,173 +30,125 @@ class Workflow:
     options: dict[str, Option]
 
 
-def _matching(pattern: str, convert: Callable[[str], Any] = str) -> Callable[[str], Any]:
-    def check(text: str) -> Any:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(text)
-        return convert(text)
-
-    return check
-
-
-def _number(kind: Callable[[str], float], above: float, up_to: float = math.inf) -> Callable[[str], float]:
-    def check(text: str) -> float:
-        number = kind(text)
-        if not (above < number <= up_to and math.isfinite(number)):
-            raise ValueError(text)
-        return number
-
-    return check
-
-
-def _size(text: str) -> list[int]:
-    sides = [
-        _number(float, _MIN_SIDE_PX - 1)(side.strip(" '\"")) for side in re.split("[,x]", text.strip("[]()"))
-    ]
-    if len(sides) > 2 or not all(side.is_integer() for side in sides):
-        raise ValueError(text)
-    return [int(sides[0]), int(sides[-1])]
-
-
-def _several(convert: Callable[[str], Any]) -> Callable[[str], list[Any]]:
-    """Read `a,b` or a list. Repeats count once."""
-    return lambda text: list(
-        dict.fromkeys(convert(item.strip(" '\"")) for item in text.strip("[]()").split(","))
-    )
-
-
-def _regex(text: str) -> str:
-    try:
-        return re.compile(text).pattern
-    except re.error:
-        raise ValueError(text) from None
-
-
-_TEXT = ("a value", _matching(".+"))
-_PATH = ("a path", _matching(".+", lambda text: Path(text).expanduser()))
-_COUNT = ("a whole number of 1 or more", _number(int, 0))
-_POSITIVE = ("a number above 0", _number(float, 0))
-SWITCH = ("true or false", _matching("(?i)true|false", lambda text: text.lower() == "true"))
-
 _FOLDERS = (
-    Option("dataset_dir", *_PATH, "The input folder, never written to. Default: synthetic phantoms."),
-    Option("output_dir", *_PATH, "Where to write. Default: a folder in runs/."),
+    Option("dataset_dir", *PATH, "The input folder, never written to. Default: synthetic phantoms."),
+    Option("output_dir", *PATH, "Where to write. Default: a folder in runs/."),
 )
 _LAYOUT = (
-    Option("labels_dir", *_PATH, "A further folder of masks, named like their images."),
-    Option("mask_suffix", *_TEXT, "What a mask's name adds to its image's. Default: _mask."),
+    Option("labels_dir", *PATH, "A further folder of masks, named like their images."),
+    Option("mask_suffix", *TEXT, "What a mask's name adds to its image's. Default: _mask."),
     Option(
-        "manifest", *_PATH, "A CSV file with the columns image, mask, patient, split. Default: manifest.csv."
+        "manifest", *PATH, "A CSV file with the columns image, mask, patient, split. Default: manifest.csv."
     ),
 )
 _OUTLINES = (
     Option(
         "patient_pattern",
         "a regular expression",
-        _regex,
+        regex,
         "Finds the patient in an image's path, as ^([^/]+)/ does.",
     ),
-    Option("classes", *_TEXT, "The classes in order, each with its other labels: lesion=1+tumour,cyst."),
+    Option("classes", *TEXT, "The classes in order, each with its other labels: lesion=1+tumour,cyst."),
     Option(
         "empty_frames",
         "unlabeled or background",
-        _matching("unlabell?ed|background", lambda text: text.replace("ll", "l")),
+        matching("unlabell?ed|background", lambda text: text.replace("ll", "l")),
         "What the blank frames of an outlined cine or sweep are: unlabeled (the default) or background.",
     ),
     Option(
         "contours",
         "fill or keep",
-        _matching("fill|keep"),
+        matching("fill|keep"),
         "fill or keep unfilled lines. Default: refuse them.",
     ),
 )
-_CACHE = Option("cache_dir", *_PATH, "Keep decoded images here, for other processes and later runs.")
+_CACHE = Option("cache_dir", *PATH, "Keep decoded images here, for other processes and later runs.")
 _SPLITTING = (
     Option(
         "holdout",
         "a number from 0 to 0.9",
-        _number(float, math.nextafter(0, -1), 0.9),
+        number(float, math.nextafter(0, -1), 0.9),
         "The share of outlined patients held out, half to validate and half to test. Default: 0.2.",
     ),
     Option(
         "labeled_ratio",
         "a number above 0 and up to 1",
-        _number(float, 0, 1),
+        number(float, 0, 1),
         "For experiments: use the outlines of only this share of the training images.",
     ),
 )
 _SEED = Option(
-    "seed", "a whole number from 0", _number(int, -1, 2**32), "Seeds every random draw. Default: 0."
+    "seed", "a whole number from 0", number(int, -1, 2**32), "Seeds every random draw. Default: 0."
 )
 _REGISTRY = (
     Option(
         "tracking_uri",
-        *_TEXT,
+        *TEXT,
         "The MLflow store, or none. Default: MLFLOW_TRACKING_URI, else SQLite in runs/.",
     ),
     Option(
         "model_name",
         "letters, digits, dots, hyphens and underscores",
-        _matching(r"[\w.-]+"),
+        matching(r"[\w.-]+"),
         "The model's name in the registry. Default: sonoswitch.",
     ),
 )
-_RUNNING = (Option("device", *_TEXT, "cpu, cuda or cuda:N. Default: CUDA if present."), _SEED, *_REGISTRY)
+_RUNNING = (Option("device", *TEXT, "cpu, cuda or cuda:N. Default: CUDA if present."), _SEED, *_REGISTRY)
 _WEIGHTS = Option(
-    "weights_dir", *_PATH, "A folder with the pretrained encoder's model.safetensors. Default: download it."
+    "weights_dir", *PATH, "A folder with the pretrained encoder's model.safetensors. Default: download it."
 )
 _FOLDS = Option(
     "folds",
     "a whole number from 2",
-    _number(int, 1),
+    number(int, 1),
     "Score by cross-validation over this many folds of patients.",
 )
 _TRAINING = (
-    Option("recipe", *_TEXT, "A name from configs/recipes/, or a file like those. Default: switch."),
-    Option("network", *_TEXT, "Replaces the recipe's backbone: a name from configs/networks/."),
+    Option("recipe", *TEXT, "A name from configs/recipes/, or a file like those. Default: switch."),
+    Option("network", *TEXT, "Replaces the recipe's backbone: a name from configs/networks/."),
     Option(
-        "init_model", *_TEXT, "Start from this earlier model: a run folder, its model/ or a models:/ address."
+        "init_model", *TEXT, "Start from this earlier model: a run folder, its model/ or a models:/ address."
     ),
     _WEIGHTS,
-    Option("max_iters", *_COUNT, "The budget in steps, over all stages. Default: the recipe's."),
-    Option("minutes", *_POSITIVE, "The budget in minutes, turned into steps at the start."),
+    Option("max_iters", *COUNT, "The budget in steps, over all stages. Default: the recipe's."),
+    Option("minutes", *POSITIVE, "The budget in minutes, turned into steps at the start."),
     Option("crop", *SWITCH, "Crop to the scan area. Default: yes, unless that cuts a training outline."),
     Option(
         "image_size",
-        f"one or two whole numbers from {_MIN_SIDE_PX}",
-        _size,
+        f"one or two whole numbers from {MIN_SIDE_PX}",
+        size,
         "The network's input: 256, or rows and columns as 192x256. Default: the recipe's.",
     ),
-    Option("learning_rate", *_POSITIVE, "Default: the recipe's."),
-    Option("labeled_batch", *_COUNT, "Outlined images per step. Default: the recipe's."),
-    Option("unlabeled_batch", *_COUNT, "Unlabelled images per step. Default: the recipe's."),
+    Option("learning_rate", *POSITIVE, "Default: the recipe's."),
+    Option("labeled_batch", *COUNT, "Outlined images per step. Default: the recipe's."),
+    Option("unlabeled_batch", *COUNT, "Unlabelled images per step. Default: the recipe's."),
     Option("amp", *SWITCH, "Train in bfloat16. Default: the recipe's choice."),
     Option("compile", *SWITCH, "Pass the networks through torch.compile. Default: false."),
     Option("cuda_graph", *SWITCH, "Replay Switch's step as CUDA graphs. Default: false."),
 )
 _MODEL = Option(
     "model",
-    *_TEXT,
+    *TEXT,
     "A run folder, its model/, models:/name@alias or models:/name/3. "
     "Default: the champion, else the installed model, else the only finished run.",
 )
 _SPLIT = Option(
     "split",
     "all, train, hidden, val or test",
-    _matching("all|train|hidden|val|test"),
+    matching("all|train|hidden|val|test"),
     "The cases to score: all (the default), train, hidden, val or test.",
 )
 _SEGMENTING = (
     Option("redo", *SWITCH, "Segment the unchanged images too. Edited masks are still kept."),
     Option("dicom", *SWITCH, "Write a SEG and an SR for each DICOM image. Default: true."),
-    Option("batch_size", *_COUNT, "Images in one pass. Default: 4 on a CPU, 32 on a GPU."),
+    Option("batch_size", *COUNT, "Images in one pass. Default: 4 on a CPU, 32 on a GPU."),
     Option("amp", *SWITCH, "Segment in bfloat16: faster where the hardware has it. Default: false."),
 )
 _PREDICTIONS = Option(
-    "pred_dir", *_PATH, "Score another tool's masks, named like their images, in place of a model."
+    "pred_dir", *PATH, "Score another tool's masks, named like their images, in place of a model."
 )
 _SUGGESTIONS = Option(
-    "count", "a whole number from 1 to 500", _number(int, 0, 500), "How many images to pick. Default: 25."
+    "count", "a whole number from 1 to 500", number(int, 0, 500), "How many images to pick. Default: 25."
 )
 _INSTALL = Option("install", *SWITCH, "Also make it the model in this bundle's models/.")
 _CANDIDATE = replace(_MODEL, help="The version: models:/name/3, or its run folder. Default: the only one.")
@@ -213,22 +156,22 @@ _COMPARING = (
     Option(
         "recipes",
         "names between commas",
-        _several(_TEXT[1]),
+        several(TEXT[1]),
         "As in supervised-unet,bcp,cps:swin-unet. Default: supervised,switch.",
     ),
     Option(
         "labeled_ratios",
         "numbers above 0 and up to 1",
-        _several(_number(float, 0, 1)),
+        several(number(float, 0, 1)),
         "As in 0.05,0.1. Default: all outlines.",
     ),
     Option(
         "seeds",
         "whole numbers from 0",
-        _several(_SEED.convert),
+        several(_SEED.convert),
         "A run for each, on the one split of --seed. Default: that one.",
     ),
-    Option("external_dir", *_PATH, "A further outlined folder to score every run on."),
+    Option("external_dir", *PATH, "A further outlined folder to score every run on."),
     *(
         option
         for option in (*_TRAINING, *_SPLITTING)

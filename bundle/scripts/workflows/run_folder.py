@@ -12,16 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from ..data.cases import Case, OutlineRules, Split, fingerprint_masks
+from ..engine import checkpoints
 from ..errors import UserError, bullets
 from ..files import check_format, digest, exclusive_folder, is_locked, write_json, write_table
 from ..formats.outlines.region import OutlineRef
-from ..handlers.checkpoint import CHECKPOINT_NAME
 from ..registry.model_folder import METADATA
 from .outputs import check_purpose, numbered
+from .settings import NOT_SETTINGS
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _RECORD = "run.json"
 
 
@@ -30,7 +31,7 @@ class Run:
     """What a run froze when it began, and how far it has come.
 
     Attributes:
-        settings: The merged config, without the ids that may change between attempts.
+        settings: The ids whose change would make another run.
         key: Names the run in MLflow without naming its folder.
         steps: The plan, once it is made.
         replaced: The roles, by fingerprint, of images that were changed while the run was stopped.
@@ -56,7 +57,9 @@ class Run:
             return None
         try:
             record = json.loads(path.read_bytes())
-            check_format(record.pop("format_version"), FORMAT_VERSION, path)
+            check_format(version := record.pop("format_version"), FORMAT_VERSION, path)
+            if version < 3:  # These hold the wiring of their release.
+                record["settings"] = {id: v for id, v in record["settings"].items() if id not in NOT_SETTINGS}
             cases = tuple(map(_read_case, record.pop("cases")))
             rules = OutlineRules(**record.pop("rules", {}))
             if record.get("has_model", True):  # The checkpoint can give a deleted model back.
@@ -153,7 +156,7 @@ def _read_case(record: dict[str, Any]) -> Case:
 
 def _existing(folder: Path) -> Run | None:
     run = Run.read(folder)
-    has_work = any((folder / name).exists() for name in (CHECKPOINT_NAME, "model", "folds", "runs"))
+    has_work = any((folder / name).exists() for name in (*checkpoints.NAMES, "model", "folds", "runs"))
     if has_work and run is None:
         raise UserError(
             f"{folder} holds a model or a checkpoint but no {_RECORD}. Give another --output_dir."

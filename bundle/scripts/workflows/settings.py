@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .config import Config
+from .config import Config, packaged_content
 from .outputs import input_folder
 
 _FREE_TO_CHANGE = (
@@ -20,22 +20,30 @@ _FREE_TO_CHANGE = (
     "weights_dir",
     "init_model",
 )
-_LOGGED_ONCE_KNOWN = ("amp", "cpu_minutes", "num_classes", "steps")
-_PLUMBING = ("checked", "crop", "has_normals", "folder", "predictor", "split", "train", "training", "tracker")
+_PER_TRIAL = ("recipes", "variants", "shared", "labeled_ratios", "seeds", "external_dir")
+_WIRING = ("budget", "checked", "compare", "external", "folder", "predictor", "split", "train", "training")
+NOT_SETTINGS = _FREE_TO_CHANGE + _PER_TRIAL + _WIRING
+_NOT_LOGGED = (*_WIRING, "crop", "has_normals", "amp", "cpu_minutes", "num_classes", "steps")
 
 
 def run_settings(config: Config) -> dict[str, Any]:
-    """Return, as JSON values, every id whose change would make another run."""
-    settings = {id: item for id, item in config.content.items() if id not in _FREE_TO_CHANGE}
+    """Return, as JSON values, every id whose change would make another run.
+
+    The wiring counts only where the user has changed it, so that a run outlives an upgrade.
+    """
+    packaged = [packaged_content(name) for name in ("train.yaml", "compare.yaml")]
+    settings = {
+        id: item
+        for id, item in config.content.items()
+        if id not in NOT_SETTINGS or (id in _WIRING and all(item != base.get(id) for base in packaged))
+    }
     settings["dataset_dir"] = input_folder(config)
     return json.loads(json.dumps(settings, default=str))
 
 
 def shareable(settings: Mapping[str, Any]) -> dict[str, object]:
     """Flatten the settings to their numbers and component names. Any other text might name a folder."""
-    return dict(
-        _leaves({id: item for id, item in settings.items() if id not in _PLUMBING + _LOGGED_ONCE_KNOWN}, "")
-    )
+    return dict(_leaves({id: item for id, item in settings.items() if id not in _NOT_LOGGED}, ""))
 
 
 def _leaves(item: object, path: str) -> Iterator[tuple[str, object]]:

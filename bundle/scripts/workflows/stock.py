@@ -14,9 +14,8 @@ import monai.bundle
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from ..errors import UserError
-from ..files import BUNDLE_ROOT
 from .arguments import config_paths, parse_arguments
-from .config import read_config
+from .config import packaged_content, read_config
 from .launcher import messages_for_errors
 from .options import Workflow, find_workflow
 from .request import Request
@@ -73,10 +72,8 @@ def _from_merged(workflow: Workflow, merged: dict[str, Any]) -> Request:
     """Read how a `ConfigWorkflow`, which forgets its overrides, differs from the packaged config."""
     if merged.get("recipe") is not None:  # An override that equals the default recipe's value would be lost.
         raise UserError("A ConfigWorkflow trains the default recipe. For another, use monai.bundle.run.")
-    packaged = ConfigParser(read_config(BUNDLE_ROOT / "configs" / workflow.config))
-    packaged.resolve_macro_and_relative_ids()
     given = {id: value for id, value in merged.items() if id != ConfigParser.meta_key}
-    return Request(workflow, [], dict(_edits(packaged.get(), given)))
+    return Request(workflow, [], dict(_edits(packaged_content(workflow.config), given)))
 
 
 def _edits(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

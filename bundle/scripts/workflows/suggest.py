@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from tqdm import tqdm
 
 from ..data.cases import Case
 from ..data.check import Checked
+from ..data.naming import frame_path
 from ..data.samples import prepare
 from ..errors import FileError, UserError
 from ..files import write_table
@@ -20,6 +22,7 @@ from ..formats.outlines.annotations import read_drawings
 from ..formats.outlines.drafts import write_draft
 from ..formats.scan import spread
 from ..inference.measurements import find_lesions
+from ..inference.prediction import confidence_of
 from ..inference.predictor import Predictor
 from ..inference.selection import choose_varied
 from ..registry.lookup import FoundModel, NoModelError
@@ -112,11 +115,13 @@ def _candidates(checked: Checked) -> list[_Frame]:
 
 
 def _look(predictor: Predictor, root: Path, frames: Sequence[_Frame]) -> tuple[np.ndarray, np.ndarray]:
-    pixels = (next(open_scan(root / frame.case.name).frames([frame.number])) for frame in frames)
-    found = predictor.predict(prepare(predictor.preprocessing, frame) for frame in pixels)
+    by_file = groupby(frames, lambda frame: frame.case.name)
+    pixels = (p for name, own in by_file for p in open_scan(root / name).frames([f.number for f in own]))
+    found = predictor.look_at(prepare(predictor.preprocessing, frame) for frame in pixels)
     progress = tqdm(found, total=len(frames), unit="image", disable=None, leave=False)
     features, confidences = map(
-        np.array, zip(*((item.features, item.confidence) for item in progress), strict=True)
+        np.array,
+        zip(*((own, confidence_of(logits[None]).item()) for _, logits, own in progress), strict=True),
     )
     if not features.size:
         raise UserError(
@@ -139,7 +144,7 @@ def _draft(
     scan = open_scan(root / frame.case.name)
     pixels = next(scan.frames([frame.number]))
     mask = predictor.segment(pixels) if found else np.zeros(scan.shape, dtype=np.uint8)
-    name = f"drafts/labels/{frame.case.name}{f'/frame{frame.number:05}' if scan.count > 1 else ''}.json"
+    name = f"drafts/labels/{frame_path(frame.case.name, frame.number, scan.count)}.json"
     is_corrected = (output_dir / name).exists()
     if not is_corrected:
         labels = found.model.labels if found else []
