@@ -7,7 +7,7 @@ DEBIAN_TOOLS := chromium chromium-driver dicom3tools
 
 install: .venv/installed
 
-.venv/installed: setup.cfg constraints.txt
+.venv/installed: setup.cfg constraints.txt bundle/requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@

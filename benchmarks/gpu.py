@@ -1,6 +1,6 @@
 """Check and time the GPU path within 8 minutes, with no data, weights, MLflow or network.
 
-    python -m benchmarks.gpu [--device cuda] [--small]
+    python -m benchmarks.gpu [--device cuda] [--small] [switch-unet] [switch]
 
 Each trial has a process of its own, so that a crash or a slow compilation costs only that trial, and prints
 a line of JSON as it ends. The exit status is 1 if a check or a trial fails. On a CPU, a tape of operations
@@ -103,10 +103,10 @@ def _check_masks(options: argparse.Namespace, recipe: str) -> Figures:
 
 def _trials(options: argparse.Namespace) -> Iterator[tuple[Callable[..., Figures], tuple[str, ...]]]:
     yield _time_literal, ()
-    for recipe in _SIZES:
+    for recipe in options.recipes:
         yield from ((_time_step, (recipe, *tunings)) for tunings in _TUNINGS)
         yield from ((check, (recipe,)) for check in (_check_replay, _check_masks))
-    yield from ((_time_step, (recipe, *_COMPILED)) for recipe in _SIZES if options.device != "cpu")
+    yield from ((_time_step, (recipe, *_COMPILED)) for recipe in options.recipes if options.device != "cpu")
 
 
 def _run(trial: Callable[..., Figures], options: argparse.Namespace, words: tuple[str, ...]) -> Figures:
@@ -117,6 +117,7 @@ def _run(trial: Callable[..., Figures], options: argparse.Namespace, words: tupl
 def main() -> None:
     """Run the trials, those that compile last."""
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("recipes", nargs="*", default=list(_SIZES))
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--small", action="store_true", help="tiny sizes; always so on a CPU")
     options = parser.parse_args()

@@ -59,6 +59,14 @@ def test_metadata_verifies_offline(root):
     assert __version__ in metadata["changelog"]
 
 
+def test_the_metadata_and_the_citation_follow_the_package():
+    metadata = read_json(CONFIGS / "metadata.json")
+    required = dict(line.split(">=") for line in (BUNDLE / "requirements.txt").read_text().splitlines())
+    assert required.keys() - metadata["required_packages_version"].keys() == {"monai", "numpy", "torch"}
+    assert metadata["required_packages_version"].items() <= required.items()
+    assert yaml.safe_load((BUNDLE.parent / "CITATION.cff").read_bytes())["version"] == __version__
+
+
 def test_network_verifies_against_the_metadata(root):
     files = {
         "meta_file": str(root / "configs/metadata.json"),
@@ -230,11 +238,3 @@ def test_the_model_folder_runs_as_a_bundle(trained, new_scans):
 def test_preprocessing_that_would_give_a_wrong_model_is_refused(train, transform, message):
     with pytest.raises(api.UserError, match=message):
         train(**{"+preprocessing#transforms": [transform]})
-
-
-def test_the_manuals_overlay_trains(train):
-    page = (BUNDLE.parent / "docs/training.md").read_text(encoding="utf-8")
-    Path("mine.yaml").write_text(page.partition("```yaml")[2].partition("```")[0])
-    run = train(config_file="mine.yaml")
-    assert "NormalizeIntensityd" in (run / "model/configs/inference.yaml").read_text()
-    assert "loss_contrast" not in read_json(run / "curves.json")

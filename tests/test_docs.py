@@ -1,0 +1,93 @@
+"""The manual's commands work as printed, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sonoswitch.scripts.data.phantoms import Phantoms
+from sonoswitch.scripts.engine.budget import Budget
+from sonoswitch.scripts.workflows import config, recipes, request, stock
+from sonoswitch.scripts.workflows.arguments import parse_arguments
+from sonoswitch.scripts.workflows.options import WORKFLOWS
+from tests.helpers import BUNDLE, SMALL_DINO
+
+ROOT = BUNDLE.parent
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+JOURNEY = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("data", "models", "inference", "training", "validating")),
+]
+
+
+def requests(page):
+    """Yield each SonoSwitch command in a page's blocks, whatever starts it."""
+    text = "".join(re.findall(r"```bash\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
+    for form, rest in re.findall(
+        r"(sonoswitch|monai\.bundle run) (\w.*?) ?&?$", text.replace("\\\n", ""), re.MULTILINE
+    ):
+        workflow, *words = shlex.split(rest, comments=True)
+        if form == "sonoswitch":
+            yield request.Request(WORKFLOWS[workflow], *parse_arguments(WORKFLOWS[workflow], words))
+        else:
+            yield stock.from_command_line(WORKFLOWS[workflow], words)
+
+
+@pytest.fixture
+def _workplace():
+    Path("bundle").symlink_to(BUNDLE)
+    page = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    Path("mine.yaml").write_text(page.partition("```yaml")[2].partition("```")[0])
+
+
+@pytest.mark.usefixtures("_workplace")
+def test_every_command_has_known_options_and_values():
+    found = [item for page in PAGES for item in requests(page)]
+    assert {item.workflow.name for item in found} == set(WORKFLOWS)
+    for item in found:
+        if item.workflow.name != "training" or item.sets("init_model"):
+            item.config()
+        else:
+            recipes.training_config(item)
+
+
+@pytest.mark.usefixtures("_workplace")
+def test_the_manual_can_be_followed_from_page_to_page(monkeypatch):
+    def read_small(path):
+        content = config.read_config(path)
+        small = {"image_size": [32, 32], "initial_weights": None, "settle_seconds": 0, "amp": False}
+        if "depth" in content.get("network_def", ()):
+            content["network_def"] |= SMALL_DINO
+        return content | {id: value for id, value in small.items() if id in content}
+
+    for module in (request, recipes):
+        monkeypatch.setattr(module, "read_config", read_small)
+    monkeypatch.setattr(Budget, "count_steps", lambda *_: 2)
+    Phantoms(count=13, outlined=10, seed=1).write(Path("scans"))
+    for name in ("new_scans", "incoming", "other_site"):
+        Phantoms(count=2, outlined=2, seed=2).write(Path(name))
+    shutil.copytree("other_site", "their_masks", ignore=shutil.ignore_patterns("*[0-9].png"))
+    outputs = [item.run() for page in JOURNEY for item in requests(ROOT / page)]
+    names = {path.name for output in filter(None, outputs) for path in output.iterdir()}
+    assert {
+        "cases.csv",
+        "model",
+        "results.csv",
+        "suggestions.csv",
+        "model.onnx",
+        "folds",
+        "table.csv",
+    } <= names
+    assert "NormalizeIntensityd" in Path("runs/scans-switch-unet/model/configs/inference.yaml").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        content = (page.parent / (target or page.name)).read_bytes()
+        headings = re.findall(r"^#+ (.*)", content.decode(errors="ignore"), re.MULTILINE)
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
+        ]
