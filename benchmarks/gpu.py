@@ -101,7 +101,8 @@ def _check_masks(options: argparse.Namespace, recipe: str) -> Figures:
     return {"agreement": agreement, "marked": marked, "passed": passed, "seconds_per_image_by_batch": seconds}
 
 
-def _trials(options: argparse.Namespace) -> Iterator[tuple[Callable[..., Figures], tuple[str, ...]]]:
+def trials(options: argparse.Namespace) -> Iterator[tuple[Callable[..., Figures], tuple[str, ...]]]:
+    """Yield each trial with its arguments, those that compile last."""
     yield _time_literal, ()
     for recipe in options.recipes:
         yield from ((_time_step, (recipe, *tunings)) for tunings in _TUNINGS)
@@ -109,13 +110,14 @@ def _trials(options: argparse.Namespace) -> Iterator[tuple[Callable[..., Figures
     yield from ((_time_step, (recipe, *_COMPILED)) for recipe in options.recipes if options.device != "cpu")
 
 
-def _run(trial: Callable[..., Figures], options: argparse.Namespace, words: tuple[str, ...]) -> Figures:
+def run(trial: Callable[..., Figures], options: argparse.Namespace, words: tuple[str, ...]) -> Figures:
+    """Return a trial's figures."""
     with taping() if options.device == "cpu" else nullcontext():
         return trial(options, *words)
 
 
 def main() -> None:
-    """Run the trials, those that compile last."""
+    """Run each trial in a process of its own."""
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("recipes", nargs="*", default=list(_SIZES))
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
@@ -125,11 +127,11 @@ def main() -> None:
     context = get_context("forkserver" if options.device == "cpu" else "spawn")  # CUDA survives no fork.
     context.set_forkserver_preload(["sonoswitch.api"])
     deadline, literal, failed = time.monotonic() + _DEADLINE_SECONDS, None, False
-    for trial, words in _trials(options):
+    for trial, words in trials(options):
         with context.Pool(1) as process:
             try:
                 patience = max(0, min(_TRIAL_SECONDS, deadline - time.monotonic()))
-                figures = process.apply_async(_run, (trial, options, words)).get(patience)
+                figures = process.apply_async(run, (trial, options, words)).get(patience)
                 process.close()
                 process.join()
             except Exception as error:

@@ -1,19 +1,14 @@
 """The GPU benchmark must be ready for the day that there is a GPU."""
 
-import json
-import os
 import sys
-from pathlib import Path
+from argparse import Namespace
 
-from tests.helpers import BUNDLE, command
+from benchmarks import gpu
 
 
-def test_the_gpu_benchmark_runs_on_a_cpu_without_mlflow():
-    for name in ("mlflow", "transformers"):
-        Path(f"{name}.py").write_text("raise ImportError")
-    environment = os.environ | {"PYTHONPATH": f"{Path.cwd()}{os.pathsep}{BUNDLE.parent}"}
-    done = command(sys.executable, "-m", "benchmarks.gpu", "--device", "cpu", "switch", env=environment)
-    assert done.returncode == 0, done.stdout + done.stderr
-    trials = {line["trial"]: line for line in map(json.loads, done.stdout.splitlines())}
-    assert trials["check_replay switch"]["replayed_to_eager"] == 0
-    assert trials["time_step switch amp cuda_graph"]["seconds_per_step"] > 0
+def test_the_gpu_benchmarks_trials_pass_on_a_cpu_without_mlflow(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mlflow", None)
+    options = Namespace(device="cpu", small=True, recipes=["switch"])
+    figures = {trial: gpu.run(trial, options, words) for trial, words in gpu.trials(options)}
+    assert [item["passed"] for item in figures.values() if "passed" in item] == [True, True]
+    assert sum(item.get("seconds_per_step", 0) > 0 for item in figures.values()) == 2

@@ -13,6 +13,7 @@ from monai.bundle import ConfigParser, ConfigWorkflow
 from sonoswitch import __version__, api
 from sonoswitch.scripts.workflows import recipes, stock
 from sonoswitch.scripts.workflows.arguments import parse_arguments
+from sonoswitch.scripts.workflows.config import read_config
 from sonoswitch.scripts.workflows.options import WORKFLOWS
 from sonoswitch.scripts.workflows.request import Request
 from tests.helpers import BUNDLE, TINY, last_weights, offline, read_json, read_png, same_tensors
@@ -65,6 +66,23 @@ def test_the_metadata_and_the_citation_follow_the_package():
     assert required.keys() - metadata["required_packages_version"].keys() == {"monai", "numpy", "torch"}
     assert metadata["required_packages_version"].items() <= required.items()
     assert yaml.safe_load((BUNDLE.parent / "CITATION.cff").read_bytes())["version"] == __version__
+
+
+def test_the_blocks_that_configs_repeat_agree():
+    train, *others = (
+        read_config(CONFIGS / f"{name}.yaml") for name in ("train", "check", "compare", "suggest")
+    )
+    for other in others:
+        assert other["folder"] == train["folder"]
+        assert other["checked"].keys() >= train["checked"].keys() - {"labeled_ratio", "model_roles"}
+        assert all(item == train["checked"][id] for id, item in other["checked"].items() if id != "rules")
+    assert read_config(CONFIGS / "networks/dinov2-small.yaml").items() <= train.items()
+
+
+@pytest.mark.parametrize("edit", [{"train#preprocessing": {"_target_": "Compose"}}, {"extends": ["a.yaml"]}])
+def test_an_edit_that_the_model_would_not_follow_is_refused(train, edit):
+    with pytest.raises(api.UserError, match=r"Set preprocessing instead|works only in"):
+        train(**edit)
 
 
 def test_network_verifies_against_the_metadata(root):

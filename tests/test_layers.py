@@ -1,6 +1,7 @@
 """Imports between the parts of the package run one way."""
 
 import ast
+import re
 
 from tests.helpers import BUNDLE
 
@@ -33,3 +34,8 @@ def test_a_part_imports_only_those_before_it():
 def test_formats_need_no_torch_and_nothing_imports_the_package_by_name():
     assert {part for part, used in imports() if used in ("torch", "monai")}.isdisjoint(WITHOUT_TORCH)
     assert {used for _, used in imports()}.isdisjoint(["scripts", "sonoswitch"])
+
+
+def test_only_promote_imports_mlflow_at_once():
+    eager = re.compile("^(from|import) mlflow", re.MULTILINE)
+    assert [path.stem for path in SCRIPTS.rglob("*.py") if eager.search(path.read_text())] == ["promote"]

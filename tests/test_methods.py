@@ -9,6 +9,7 @@ from ignite.engine import Events
 
 from sonoswitch import api
 from sonoswitch.scripts.engine.optimizer import UpdateRunner
+from sonoswitch.scripts.engine.trainer import MethodTrainer
 from sonoswitch.scripts.handlers.validation import BestWeightsHandler
 from sonoswitch.scripts.workflows.config import read_config
 from sonoswitch.scripts.workflows.fitting import build_trainer
@@ -47,8 +48,9 @@ def method_and_batch(scans, recipe):
 
 
 def test_a_users_recipe_inherits_nothing_from_the_default_one(train):
-    recipe = read_config(BUNDLE / "configs/recipes/supervised-unet.yaml")
-    for id in ("recipe", "method_handlers", "initial_weights", "amp", "cpu_minutes"):
+    recipe = read_config(BUNDLE / "configs/recipes/switch-unet.yaml")
+    recipe |= read_config(BUNDLE / "configs/recipes/supervised-unet.yaml")
+    for id in ("extends", "recipe", "method_handlers", "initial_weights", "amp", "cpu_minutes"):
         del recipe[id]
     Path("for_Jane.json").write_text(json.dumps(recipe))
     run = train(recipe="for_Jane.json")
@@ -103,9 +105,9 @@ def test_a_step_never_reads_a_value_back_from_the_device(scans, recipe, monkeypa
         dataset_dir=scans, **smallest(recipe), **{"optimizer": "$lambda p: torch.optim.Adam(p)"}
     )
     config.put("device", torch.device("meta"))
+    monkeypatch.setattr(MethodTrainer, "autocast", lambda _: torch.enable_grad())
     trainer = build_trainer(config)
     trainer.set_steps(4)
-    monkeypatch.setattr(trainer, "autocast", torch.enable_grad)
     monkeypatch.setattr(torch.optim.Adam, "step", lambda self: None)
     for step in {trainer.plan.spans[0].steps[0], trainer.plan.spans[-1].steps[0]}:
         assert trainer.take_step(step)["loss"].is_meta

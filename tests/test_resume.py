@@ -110,7 +110,7 @@ def test_a_finished_run_is_never_overwritten(scans, train):
     assert train(dataset_dir=folder, device=None, model_name="other") == first
     with pytest.raises(api.UserError, match=r"other settings \(seed\)"):
         train(dataset_dir=folder, seed=1, output_dir=first)
-    with pytest.raises(api.UserError, match=r"other settings \(train\)"):
+    with pytest.raises(api.UserError, match=r"other settings \(wiring\)"):
         train(dataset_dir=folder, output_dir=first, **{"train#batches#seed": 1})
     save(folder / "added.png", picture())
     assert train(dataset_dir=folder).name == "scans-switch-unet-3"

@@ -70,6 +70,7 @@ checked:
 split: {_target_: sonoswitch.scripts.data.check.trainable_split, checked: "@checked"}
 external:
   _target_: sonoswitch.scripts.data.inspection.Inspection
+  cache_dir: "@cache_dir"
   folder:
     _target_: sonoswitch.scripts.data.discovery.open_folder
     dataset_dir: "@external_dir"

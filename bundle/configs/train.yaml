@@ -92,7 +92,7 @@ method_handlers:
     augmentation: "@policies#probe_and_scanner"
   mss:
     _target_: sonoswitch.scripts.handlers.mss.MSSHandler
-    probability: 0  # It lowered validation Dice in every paired trial; see docs/results.md.
+    probability: 0  # MSS lowers this recipe's Dice; see docs/results.md.
   fds:
     _target_: sonoswitch.scripts.handlers.fds.FDSHandler
     ratio: 0.0175

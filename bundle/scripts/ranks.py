@@ -5,12 +5,14 @@ needs no test of its rank, and only the first one writes its results. With one p
 """
 
 import atexit
+import gc
 import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from typing import Any, ParamSpec, TypeVar
 
 import torch
@@ -21,8 +23,9 @@ from .errors import UserError
 T = TypeVar("T")
 P = ParamSpec("P")
 
-_PATIENCE = timedelta(days=2)  # The first may read a large archive for hours. A dead peer is noticed at once.
-_in_step = True
+_IDLE_PATIENCE = timedelta(days=2)  # The first may read a large archive for hours.
+_STEP_PATIENCE = timedelta(minutes=20)
+_in_step = True  # False amid a shared call, and after one that failed.
 
 
 def own() -> int:
@@ -37,15 +40,13 @@ def count() -> int:
 
 def lead(work: Callable[[], T]) -> T:
     """Do the work in the first process, with the others at its call. All return its result."""
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized():
-        dist.init_process_group(
-            "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE
-        )
-        atexit.register(dist.destroy_process_group)
-    if own():
-        return _follow()
     global _in_step
     _in_step = True
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized():
+        dist.init_process_group("gloo", timeout=_IDLE_PATIENCE)
+        atexit.register(_leave)
+    if own():
+        return _follow()
     try:
         result = work()
     except Exception:
@@ -53,6 +54,13 @@ def lead(work: Callable[[], T]) -> T:
             from_first(("failed", None))
         raise
     return from_first(("done", result))[1]
+
+
+def _leave() -> None:
+    """NCCL would wait here for processes that are still at work, and for graphs that are not yet freed."""
+    if _in_step or not torch.cuda.is_initialized():
+        gc.collect()
+        dist.destroy_process_group()
 
 
 def _follow() -> Any:
@@ -69,16 +77,16 @@ def together(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> lis
 
     The others get pickled copies of the arguments.
     """
-    global _in_step
     from_first(("call", (function, args, kwargs)))
-    _in_step = count() == 1
-    results = _call(function, args, kwargs)
-    _in_step = True
-    return results
+    return _call(function, args, kwargs)
 
 
 def _call(function: Callable[..., T], args: Sequence[Any], kwargs: dict[str, Any]) -> list[T]:
-    return gather(function(*args, **kwargs))
+    global _in_step
+    _in_step = False
+    results = gather(function(*args, **kwargs))
+    _in_step = True
+    return results
 
 
 def share(items: Sequence[T]) -> Sequence[T]:
@@ -106,12 +114,18 @@ def gather(value: T) -> list[T]:
 
 def average(tensors: Iterable[torch.Tensor]) -> None:
     """Replace each tensor with its mean over the processes."""
-    _exchange(tensors, lambda flat: dist.all_reduce(flat.div_(count())))
+    _exchange(tensors, lambda flat: dist.all_reduce(flat.div_(count()), group=_tensor_group()))
 
 
 def copy_first(tensors: Iterable[torch.Tensor]) -> None:
     """Replace each tensor with the first process's."""
-    _exchange(tensors, lambda flat: dist.broadcast(flat, 0))
+    _exchange(tensors, lambda flat: dist.broadcast(flat, 0, _tensor_group()))
+
+
+@cache
+def _tensor_group() -> Any:
+    backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+    return dist.new_group(backend=backend, timeout=_STEP_PATIENCE)
 
 
 @torch.no_grad()

@@ -1,4 +1,5 @@
 # The outlines alone, with the network, augmentations and averaged weights of `switch`.
+extends: [networks/dinov2-small.yaml]
 recipe: supervised
 image_size: [224, 224]
 steps: 10000
@@ -9,20 +10,6 @@ amp:
 labeled_batch: 4
 unlabeled_batch: 0
 learning_rate: 1.0e-3
-network_def:
-  _target_: sonoswitch.api.DinoSegmenter
-  num_classes: "@num_classes"
-  width: 384
-  heads: 6
-  depth: 12
-  frozen_blocks: 4
-  encoder_rate: 0.05
-  layer_decay: 0.85
-initial_weights:
-  _target_: sonoswitch.scripts.networks.pretrained.PretrainedDinov2
-  repository: facebook/dinov2-small
-  revision: ed25f3a31f01632728cabb09d1542f84ab7b0056
-  folder: "@weights_dir"
 optimizer:
   _target_: torch.optim.AdamW
   _mode_: callable

@@ -82,6 +82,11 @@ class Inspection:
             for name, facts in self.facts.items()
         ]
 
+    @property
+    def refused(self) -> set[object]:
+        """The names of the files that stop training."""
+        return {problem.name for problem in self.problems if isinstance(problem, FileError)}
+
     def refuse(self, problem: FileError) -> None:
         """Record a fault that stops training."""
         self.problems.append(problem)
@@ -110,7 +115,7 @@ class Inspection:
         """Name the files that go unused, then raise `UserError` with every problem, if there is one."""
         if unlisted := sum(why == _UNLISTED for why in self.skipped.values()):
             logger.info("%d images are in no list, and are not used.", unlisted)
-        refused = {problem.name for problem in self.problems if isinstance(problem, FileError)}
+        refused = self.refused
         _warn("These are not used:%s", {n: why for n, why in self.skipped.items() if why != _UNLISTED})
         _warn(
             "These unlabelled files are left out:%s",

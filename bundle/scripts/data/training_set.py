@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..errors import UserError
+from ..errors import FileError, UserError
+from ..files import digest
 from ..formats.kinds import open_scan
 from ..formats.scan import spread
 from .batches import File
 from .cache import Cache, key_of
-from .cases import Case, Split
+from .cases import Case, Split, fingerprint_masks
 from .samples import Transform, load_sample, prepare
 
 logger = logging.getLogger(__name__)
@@ -99,13 +100,18 @@ class TrainingSet:
 
     def _load(self, cache: Cache) -> list[File]:
         cases, rules = self._split.with_role("train") + self._split.with_role("hidden"), self._split.rules
-        keys = [key_of(c.fingerprint, c.masks and (c.masks, c.masks_fingerprint, rules)) for c in cases]
+        keys = [
+            key_of(case.fingerprint, case.masks and (case.masks, case.masks_fingerprint, rules))
+            for case in fingerprint_masks(self._split.root, cases)
+        ]
         for failure in cache.fill(dict(zip(keys, cases, strict=True)), self._decode).values():
             raise failure
         return [cache[key] for key in keys]
 
     def _decode(self, case: Case) -> dict[str, np.ndarray]:
-        scan = open_scan(self._split.root / case.name)
+        scan = open_scan(path := self._split.root / case.name)
+        if digest(path) != case.fingerprint:
+            raise FileError(path, "it has changed since it was checked. Run the same command again.")
         outline, parts = self._split.rules.read(self._split.root, case, scan), {}
         if outline:
             pairs = map(self._pair, scan.frames(list(outline)), outline.values())

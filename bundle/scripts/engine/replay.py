@@ -1,5 +1,6 @@
 """Running part of a step as a CUDA graph, which spares the host the launch of each kernel."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Hashable
 
@@ -13,6 +14,7 @@ _WARM_UP_CALLS = 3  # Optimisers make their state, and libraries compile and cho
 
 
 def _record_cuda_graph(work: Callable[[], Tensors]) -> tuple[Callable[[], None], Tensors]:
+    gc.collect()  # An earlier run's graphs must not be freed amid this capture.
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         outputs = work()

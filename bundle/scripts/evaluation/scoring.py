@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+from tqdm import tqdm
 
 from ..data.cases import Case, Split
-from ..data.samples import Outlined, Prepared, Sample, read_truth
+from ..data.samples import Outlined, Prepared, Sample, load_sample, read_truth
 from ..formats.kinds import open_scan
 from ..inference.prediction import Prediction
 from ..inference.predictor import Predictor
@@ -67,6 +68,12 @@ def score_samples(predictor: Predictor, samples: Iterable[Sample]) -> list[Score
         )
         for sample, found in predict_samples(predictor, samples)
     ]
+
+
+def score_cases(predictor: Predictor, split: Split, cases: Sequence[Case]) -> list[ScoredCase]:
+    """Score a model on outlined cases, decoding each as it is needed."""
+    progress = tqdm(cases, unit="file", disable=None, leave=False)
+    return score_samples(predictor, (load_sample(split, case, predictor.preprocessing) for case in progress))
 
 
 def score_stored(truths: Split, predictions: Split) -> list[ScoredCase]:

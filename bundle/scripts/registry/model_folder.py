@@ -15,6 +15,7 @@ import yaml
 from monai.bundle import ConfigParser
 from torch import nn
 
+from ... import __version__
 from ..data.cases import ROLES
 from ..data.legend import class_names
 from ..errors import UserError, root_cause
@@ -63,6 +64,7 @@ class StoredModel:
         tensors["outputs"]["pred"].update(
             num_channels=num_classes, spatial_shape=size, channel_def=channel_def
         )
+        metadata["required_packages_version"]["sonoswitch"] = __version__
         metadata.update(
             monai_version=monai.__version__,
             pytorch_version=str(torch.__version__),

@@ -21,7 +21,7 @@ def write_check_page(output_dir: Path, checked: Checked, counts: Mapping[str, in
     """Write the problems, the counts, and a contact sheet of outlines on their images."""
     found, cases = checked.inspection, checked.split.cases
     facts = [found.facts[case.name] for case in cases]
-    refused = {problem.name for problem in found.problems if isinstance(problem, FileError)}
+    refused = found.refused
     tallies = {
         "Patient": Counter(next(iter(case.identities), "unknown").removeprefix("patient ") for case in cases),
         "Scanner": Counter(item.scanner or "unknown" for item in facts),

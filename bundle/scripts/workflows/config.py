@@ -4,8 +4,9 @@ import copy
 import json
 import re
 from collections import UserString
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -32,23 +33,41 @@ _YamlLoader.add_implicit_resolver(
 )
 
 
+@lru_cache(maxsize=64)
+def _parse_yaml(data: bytes) -> Any:
+    """Each run of a comparison reads the same files, and this parser is slow."""
+    return yaml.load(data, _YamlLoader)
+
+
 def read_config(path: Path) -> dict[str, Any]:
     """Read a YAML or JSON file of ids and their values."""
     try:
-        data = path.read_bytes()
-        content = json.loads(data) if path.suffix.lower() == ".json" else yaml.load(data, _YamlLoader)
+        content = (json.loads if path.suffix.lower() == ".json" else _parse_yaml)(path.read_bytes())
     except (OSError, ValueError, yaml.YAMLError) as error:
         raise UserError(f"The config {path} cannot be read: {error}") from error
     if not isinstance(content, dict):
         raise UserError(f"The config {path} must map ids to values, as in `max_iters: 100`.")
-    return {str(id): value for id, value in content.items()}
+    return {str(id): value for id, value in copy.deepcopy(content).items()}
 
 
-def packaged_content(name: str) -> dict[str, Any]:
-    """Return a packaged config as MONAI's parser spells it, to tell a user's edits by."""
-    parser = ConfigParser(read_config(BUNDLE_ROOT / "configs" / name))
+def edits_of(content: dict[str, Any], packaged: str) -> dict[str, Any]:
+    """Return the overlay that turns a packaged config into this content, once MONAI has parsed it."""
+    parser = ConfigParser(read_config(BUNDLE_ROOT / "configs" / packaged))
     parser.resolve_macro_and_relative_ids()
-    return parser.get()
+    return dict(_edits(parser.get(), content))
+
+
+def _edits(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in new.items():
+        before = old.get(key)
+        if key in old and before == value:
+            continue
+        if isinstance(before, dict) and isinstance(value, dict) and before.keys() <= value.keys():
+            yield from _edits(before, value, f"{prefix}{key}#")
+        elif isinstance(before, list) and isinstance(value, list) and value[: len(before)] == before:
+            yield f"+{prefix}{key}", value[len(before) :]
+        else:
+            yield f"{prefix}{key}", value
 
 
 class Config:

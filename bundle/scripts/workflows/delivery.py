@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from monai.data import MetaTensor
+from torch import nn
 
 from ... import __version__
 from ..data.cases import ROLES
@@ -42,11 +43,7 @@ def write_results(
     """
     trainer: MethodTrainer = config["train#trainer"]
     dataset: TrainingSet = config["train#dataset"]
-    best = next((handler.best for handler in trainer.handlers if isinstance(handler, BestWeightsHandler)), {})
-    candidates = trainer.method.candidates()
-    network = candidates[chosen := best.get("network", next(iter(candidates)))]
-    if best:
-        network.load_state_dict(best["weights"])
+    chosen, network, best = _choose(trainer)
     predictor = config["predictor"].with_network(network)
     tested = score_samples(predictor, dataset.test)
     scored, scored_by = (out_of_fold, "cross-validation") if out_of_fold else (tested, "test")
@@ -79,6 +76,16 @@ def write_results(
     ).write(run.folder / "model")
     synthetic = " (synthetic)" if provenance["synthetic"] else ""
     logger.info("%s%s: %s", scored_by.capitalize(), synthetic, headline(summary))
+
+
+def _choose(trainer: MethodTrainer) -> tuple[str, nn.Module, Mapping[str, Any]]:
+    """Return the name of the network that validation chose, that network with its best weights, and why."""
+    best = next((handler.best for handler in trainer.handlers if isinstance(handler, BestWeightsHandler)), {})
+    candidates = trainer.method.candidates()
+    network = candidates[name := best.get("network", next(iter(candidates)))]
+    if best:
+        network.load_state_dict(best["weights"])
+    return name, network, best
 
 
 def _fit_reviewer(predictor: Predictor, dataset: TrainingSet) -> Reviewer:

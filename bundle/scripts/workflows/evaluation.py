@@ -6,21 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
-from ..data.cases import ROLES, Case, Split
+from ..data.cases import Case, Split
 from ..data.discovery import pair_predictions
 from ..data.groups import describe_identity
 from ..data.inspection import Inspection
 from ..data.legend import class_names
-from ..data.samples import load_sample
 from ..errors import FileError, UserError, bullets
 from ..evaluation.metrics import DISTANCES_MM, METRICS, RATES
-from ..evaluation.scoring import ScoredCase, score_samples, score_stored
-from ..evaluation.summary import headline, summarize, summarize_in_full
+from ..evaluation.roles import APART, roles_of, select_split, set_apart
+from ..evaluation.scoring import ScoredCase, score_cases, score_stored
+from ..evaluation.summary import headline, summarize_in_full
 from ..files import write_json, write_table
 from ..hardware import reuse_freed_memory
-from ..inference.predictor import Predictor
 from ..reports.scores_page import write_scores_page
 from .config import Config
 from .model_choice import config_with_model, describe
@@ -35,12 +32,6 @@ _COLUMNS = (
 )
 _NO_OVERLAP = "No image is known from training. Other images of its patients cannot be recognised."
 _NO_MASK = "it has no mask in --pred_dir. Name one after it; an empty one if the tool found nothing."
-_APART = {
-    "train": ("trained_on", "Trained on, with their outlines"),
-    "hidden": ("trained_on_unlabeled", "Trained on, without their outlines"),
-    "val": ("validated_on", "Validated on"),
-}
-"""The roles that stay out of the headline, with their key in `metrics.json` and their title."""
 
 
 def run(request: Request) -> Path:
@@ -54,18 +45,20 @@ def run(request: Request) -> Path:
     reuse_freed_memory()
     with results_folder(config, "evaluation") as output_dir:
         inspection: Inspection = config["inspection"]
-        seen_as = _roles(inspection.cases, found.model.roles if found else {})
-        chosen = _checked_split(config, _select(inspection, split, seen_as))
-        scored = _score_model(config["predictor"], chosen) if found else _score_masks(config, chosen)
+        seen_as = roles_of(inspection.cases, found.model.roles if found else {})
+        chosen = _checked_split(config, select_split(inspection, split, seen_as))
+        scored = (
+            score_cases(config["predictor"], chosen, chosen.cases) if found else _score_masks(config, chosen)
+        )
         top = max(chosen.rules.legend.values(), default=1)
         classes = found.model.classes if found else class_names(chosen.rules.legend, 1 + top)
-        main, apart = _set_apart(scored, split, seen_as)
+        main, apart = set_apart(scored, split, seen_as)
         summary = summarize_in_full(main, classes)
-        metrics = summary | {_APART[role][0]: part for role, part in apart.items()}
+        metrics = summary | {APART[role][0]: part for role, part in apart.items()}
         write_json(output_dir / "metrics.json", metrics | {"synthetic": folder.synthetic})
         write_table(output_dir / "cases.csv", _COLUMNS, (_row(item, seen_as) for item in scored))
         title = split.capitalize() if split != "all" else "Unseen" if found else "All"
-        summaries = {title: summary} | {_APART[role][1]: part for role, part in apart.items()}
+        summaries = {title: summary} | {APART[role][1]: part for role, part in apart.items()}
         facts = {"Model": describe(found)} if found else {"Masks": config["pred_dir"]}
         facts |= {"Images": f"{len(chosen.cases)} outlined files in {folder.root}, with --split {split}"}
         facts |= {"Patients": describe_identity(chosen.cases)} | ({} if seen_as else {"Overlap": _NO_OVERLAP})
@@ -88,11 +81,6 @@ def _checked_split(config: Config, cases: Sequence[Case]) -> Split:
     return Split(root=inspection.folder.root, cases=tuple(cases), rules=rules)
 
 
-def _score_model(predictor: Predictor, chosen: Split) -> list[ScoredCase]:
-    progress = tqdm(chosen.cases, unit="file", disable=None, leave=False)
-    return score_samples(predictor, (load_sample(chosen, case, predictor.preprocessing) for case in progress))
-
-
 def _score_masks(config: Config, chosen: Split) -> list[ScoredCase]:
     inspection: Inspection = config["inspection"]
     paired = pair_predictions(inspection.folder, config["pred_dir"], config["mask_suffix"])
@@ -107,38 +95,7 @@ def _score_masks(config: Config, chosen: Split) -> list[ScoredCase]:
     return score_stored(chosen, predictions)
 
 
-def _set_apart(
-    scored: Sequence[ScoredCase], split: str, seen_as: Mapping[str, str]
-) -> tuple[list[ScoredCase], dict[str, dict[str, Any]]]:
-    """Return the headline's cases, and a summary of the others by their role."""
-    # Asking for the hidden or the validation outlines by name is asking for their score.
-    parts: dict[str, list[ScoredCase]] = {role: [] for role in _APART if role == "train" or role != split}
-    main: list[ScoredCase] = []
-    for item in scored:
-        parts.get(seen_as.get(item.case.fingerprint, ""), main).append(item)
-    return main, {role: summarize(part) for role, part in parts.items() if part}
-
-
 def _row(item: ScoredCase, seen_as: Mapping[str, str]) -> dict[str, Any]:
     case, frame = item.case, item.frames[0] if len(item.frames) == 1 else None
     row = {"input": case.name, "frame": frame, "group": case.group, "seen_as": seen_as.get(case.fingerprint)}
     return row | vars(item) | vars(item.score) | item.score.means
-
-
-def _roles(cases: Sequence[Case], known: Mapping[str, str]) -> dict[str, str]:
-    """Give an image that the model never met the closest role of its patient's or its look-alikes."""
-    met = {case: known[digest] for case in cases for digest in case.digests if digest in known}
-    by_group = {case.group: met[case] for case in sorted(met, key=lambda case: -ROLES.index(met[case]))}
-    return {case.fingerprint: met.get(case, by_group[case.group]) for case in cases if case.group in by_group}
-
-
-def _select(inspection: Inspection, split: str, seen_as: Mapping[str, str]) -> list[Case]:
-    """Return the outlined cases of a split, which the folder's lists define, or else the model's own run."""
-
-    def role(case: Case) -> str | None:
-        seen = seen_as.get(case.fingerprint)
-        if not inspection.folder.has_sides:
-            return seen
-        return "hidden" if case.side == "train" and seen != "train" else case.side
-
-    return [case for case in inspection.cases if case.masks and split in ("all", role(case))]

@@ -10,11 +10,10 @@ import torch
 from .. import ranks
 from ..data.cache import key_of
 from ..data.cases import Split
-from ..data.samples import load_sample
 from ..data.training_set import TrainingSet, describe_counts
 from ..engine import checkpoints
 from ..engine.trainer import MethodTrainer
-from ..evaluation.scoring import ScoredCase, score_samples
+from ..evaluation.scoring import ScoredCase, score_cases
 from ..hardware import reuse_freed_memory
 from ..registry.model_folder import StoredModel
 from ..registry.tracker import Tracker
@@ -41,7 +40,7 @@ def fit(
     for id, value in {"split": split, "output_dir": run.folder, "tracker": tracker}.items():
         config.put(id, value)
     config.pin("crop")
-    config.put("preprocessing_key", key_of(config.literal("train#preprocessing"), monai.__version__))
+    config.put("preprocessing_key", key_of(config.literal("preprocessing"), monai.__version__))
     stored_parts(config, "network")  # A part that cannot be stored stops the run before it starts.
     dataset: TrainingSet = config["train#dataset"]
     kind = "Synthetic phantoms" if config["folder"].synthetic else "Images"
@@ -61,6 +60,7 @@ def _train(config: Config, run: Run, checkpoint: Path | None) -> None:
     trainer = build_trainer(config)
     if checkpoint is None:
         load_initial_weights(config, {"network": trainer.method.network} | trainer.method.candidates())
+    ranks.gather(None)  # Some may decode for longer than a step may take.
     run.steps = run.steps or ranks.from_first(config["budget"].count_steps(trainer))
     trainer.set_steps(run.steps)
     if ranks.own() == 0:
@@ -83,5 +83,4 @@ def fit_part(config: Config, run: Run, split: Split, tracker: Tracker | None = N
 def score_test(run: Run, split: Split, device: torch.device) -> list[ScoredCase]:
     """Score a finished run's stored model on a split's test cases."""
     predictor = StoredModel.open(run.folder / "model").predictor(device)
-    cases = [case for case in split.with_role("test") if case.masks]
-    return score_samples(predictor, (load_sample(split, case, predictor.preprocessing) for case in cases))
+    return score_cases(predictor, split, [case for case in split.with_role("test") if case.masks])

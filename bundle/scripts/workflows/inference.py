@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import ranks
+from ..data.folder import Folder
 from ..errors import UserError, bullets
 from ..files import write_table
 from ..hardware import reuse_freed_memory
@@ -69,6 +70,11 @@ def run(request: Request) -> Path:
             results=tally.results,
             reviewer=writer.reviewer,
         )
+    _announce(tally, folder, output_dir)
+    return output_dir
+
+
+def _announce(tally: Tally, folder: Folder, output_dir: Path) -> None:
     kind = "synthetic phantoms" if folder.synthetic else "images"
     earlier = f"; {tally.unchanged} were done already" if tally.unchanged else ""
     logger.info("Segmented %d of %d %s%s.", tally.segmented, len(folder.images), kind, earlier)
@@ -78,7 +84,6 @@ def run(request: Request) -> Path:
     if tally.new_failures:
         lines = (f"{result.input}: {result.message}" for result in tally.new_failures)
         raise UserError(f"These files failed; all others are done:{bullets(lines)}")
-    return output_dir
 
 
 def _segment_share(config: Config, model: StoredModel, writer: ResultWriter) -> Tally:

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -30,7 +31,8 @@ def main(words: Sequence[str] | None = None) -> None:
     with messages_for_errors():
         workflow = find_workflow(name)
         files, values = parse_arguments(workflow, rest)
-        with _importing_quickly(() if files else _UNUSED_BY_MONAI):
+        own_parts = files or re.search(r"_target_|\$|\.(ya?ml|json)\b", str(values), re.IGNORECASE)
+        with _importing_quickly(() if own_parts else _UNUSED_BY_MONAI):
             from .request import Request, configure_logging
 
         configure_logging()
@@ -39,7 +41,7 @@ def main(words: Sequence[str] | None = None) -> None:
 
 @contextmanager
 def _importing_quickly(hidden: Sequence[str]) -> Iterator[None]:
-    """MONAI imports every optional library that it finds. Only an overlay could name a part that uses one."""
+    """MONAI imports every optional library that it finds. No packaged part uses these."""
     hidden = [name for name in hidden if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()  # A fifth of the time would go to searches for garbage.

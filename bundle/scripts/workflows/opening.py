@@ -8,10 +8,11 @@ from ..data.cases import Split
 from ..registry.lookup import DEFAULT_NAME, DEMO_NAME
 from ..registry.store import Store
 from ..registry.tracker import Tracker
+from .claiming import claim_run
 from .config import Config
 from .history import earlier_sides
 from .outputs import input_folder, output_folder
-from .run_folder import Run, claim_run
+from .run_folder import Run
 from .settings import run_settings
 
 

@@ -78,7 +78,7 @@ _SPLITTING = (
     ),
 )
 _SEED = Option(
-    "seed", "a whole number from 0", number(int, -1, 2**32), "Seeds every random draw. Default: 0."
+    "seed", "a whole number from 0", number(int, -1, 2**32), "Seeds the split and the training. Default: 0."
 )
 _REGISTRY = (
     Option(
@@ -90,7 +90,7 @@ _REGISTRY = (
         "model_name",
         "letters, digits, dots, hyphens and underscores",
         matching(r"[\w.-]+"),
-        "The model's name in the registry. Default: sonoswitch.",
+        "The model's name in the registry, and its experiment's. Default: sonoswitch.",
     ),
 )
 _RUNNING = (Option("device", *TEXT, "cpu, cuda or cuda:N. Default: CUDA if present."), _SEED, *_REGISTRY)
@@ -104,14 +104,18 @@ _FOLDS = Option(
     "Score by cross-validation over this many folds of patients.",
 )
 _TRAINING = (
-    Option("recipe", *TEXT, "A name from configs/recipes/, or a file like those. Default: switch."),
+    Option(
+        "recipe",
+        *TEXT,
+        "A name from configs/recipes/, or a file like those. Default: switch; on phantoms, switch-unet.",
+    ),
     Option("network", *TEXT, "Replaces the recipe's backbone: a name from configs/networks/."),
     Option(
         "init_model", *TEXT, "Start from this earlier model: a run folder, its model/ or a models:/ address."
     ),
     _WEIGHTS,
     Option("max_iters", *COUNT, "The budget in steps, over all stages. Default: the recipe's."),
-    Option("minutes", *POSITIVE, "The budget in minutes, turned into steps at the start."),
+    Option("minutes", *POSITIVE, "A run's budget in minutes, turned into steps at its start."),
     Option("crop", *SWITCH, "Crop to the scan area. Default: yes, unless that cuts a training outline."),
     Option(
         "image_size",
@@ -217,7 +221,15 @@ WORKFLOWS = {
             "suggest",
             "suggest.yaml",
             "Pick the images to outline next, and draft their outlines.",
-            (*_FOLDERS, _SUGGESTIONS, _MODEL, _WEIGHTS, *_READING, *_SPLITTING, *_RUNNING),
+            (
+                *_FOLDERS,
+                _SUGGESTIONS,
+                replace(_MODEL, help=f"{_MODEL.help} Or none."),
+                _WEIGHTS,
+                *_READING,
+                *_SPLITTING,
+                *_RUNNING,
+            ),
         ),
         (
             "export",

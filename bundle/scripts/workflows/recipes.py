@@ -45,6 +45,11 @@ def training_config(request: Request) -> Config:
     if request.sets("folds"):
         layers.append({"holdout": 0})  # Every outline is scored, so none needs to be held out.
     config = request.config(*layers)
+    for id in ("preprocessing", "inferer"):
+        if config.content["train"][id] != f"@{id}":
+            raise UserError(f"The model would not follow train#{id}. Set {id} instead.")
+    if request.sets("extends"):
+        raise UserError("`extends` works only in a file that is given as --recipe or --network.")
     # The name goes into the model and to MLflow, where a user's file name must not.
     config.put("recipe", config["recipe"] if config["recipe"] in _packaged(request, "recipe") else "custom")
     return config

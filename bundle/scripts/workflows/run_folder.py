@@ -1,29 +1,24 @@
-"""A training run's folder: choosing it, and the record that lets the same command resume."""
+"""A run's record, which lets the same command resume."""
 
 import json
 import logging
-import re
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ..data.cases import Case, OutlineRules, Split, fingerprint_masks
-from ..engine import checkpoints
 from ..errors import UserError, bullets
-from ..files import check_format, digest, exclusive_folder, is_locked, write_json, write_table
+from ..files import check_format, digest, write_json, write_table
 from ..formats.outlines.region import OutlineRef
 from ..registry.model_folder import METADATA
-from .outputs import check_purpose, numbered
 from .settings import NOT_SETTINGS
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 3
-_RECORD = "run.json"
+RECORD = "run.json"
 
 
 @dataclass(kw_only=True)
@@ -52,7 +47,7 @@ class Run:
     @classmethod
     def read(cls, folder: Path) -> "Run | None":
         """Return the run that a folder records, if any."""
-        path = folder / _RECORD
+        path = folder / RECORD
         if not path.exists():
             return None
         try:
@@ -81,7 +76,7 @@ class Run:
         )
         write_table(self.folder / "split.csv", ("input", "split", "status", "group"), rows)
         record = {name: value for name, value in asdict(self).items() if name != "folder"}
-        write_json(self.folder / _RECORD, {"format_version": FORMAT_VERSION, **record})
+        write_json(self.folder / RECORD, {"format_version": FORMAT_VERSION, **record})
 
     def conflict(self, settings: Mapping[str, Any], check: Callable[[], Split]) -> str | None:
         """Say why a command with these settings and data is not this run."""
@@ -116,33 +111,6 @@ class Run:
         return Split(root=root, cases=now, rules=self.rules)
 
 
-@contextmanager
-def claim_run(
-    folder: Path,
-    *,
-    is_default: bool,
-    settings: dict[str, Any],
-    check: Callable[[], Split],
-    has_model: bool = True,
-) -> Iterator[Run]:
-    """Lock and yield the run that this command began earlier, or else a new one without cases.
-
-    A folder that holds another run is never reused. A default name moves on to `-2`, `-3` and so on;
-    a name that the user gave is refused. `check` reads the data, which only a finished run must match.
-    """
-    chosen = _first_fit(folder, settings, check) if is_default else folder
-    with exclusive_folder(chosen):
-        check_purpose(chosen, "training" if has_model else "compare")
-        run = _existing(chosen)
-        if run is not None and (conflict := run.conflict(settings, check)):
-            raise UserError(
-                f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir."
-            )
-        run = run or Run(folder=chosen, settings=settings, has_model=has_model)
-        run.save()
-        yield run
-
-
 def _read_case(record: dict[str, Any]) -> Case:
     """Format 1 has no groups, and names each mask by its file alone."""
     masks = tuple(
@@ -152,25 +120,3 @@ def _read_case(record: dict[str, Any]) -> Case:
     record.setdefault("group", record["fingerprint"])
     record |= {"masks": masks, "identities": identities}
     return Case(**record)
-
-
-def _existing(folder: Path) -> Run | None:
-    run = Run.read(folder)
-    has_work = any((folder / name).exists() for name in (*checkpoints.NAMES, "model", "folds", "runs"))
-    if has_work and run is None:
-        raise UserError(
-            f"{folder} holds a model or a checkpoint but no {_RECORD}. Give another --output_dir."
-        )
-    return run if has_work else None
-
-
-def _first_fit(folder: Path, settings: dict[str, Any], check: Callable[[], Split]) -> Path:
-    pattern = re.compile(rf"{re.escape(folder.name)}(-\d+)?")
-    siblings = sorted(path for path in folder.parent.glob("*") if pattern.fullmatch(path.name))
-    # A job that has just begun has nothing saved yet, but its folder is not free.
-    taken = {
-        path: run for path in siblings if (run := Run.read(path) if is_locked(path) else _existing(path))
-    }
-    unfinished_first = sorted(taken, key=lambda path: taken[path].finished)
-    same = (path for path in unfinished_first if taken[path].conflict(settings, check) is None)
-    return next(chain(same, (path for path in numbered(folder) if path not in taken)))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .config import Config, packaged_content
+from .config import Config, edits_of
 from .outputs import input_folder
 
 _FREE_TO_CHANGE = (
@@ -23,7 +23,7 @@ _FREE_TO_CHANGE = (
 _PER_TRIAL = ("recipes", "variants", "shared", "labeled_ratios", "seeds", "external_dir")
 _WIRING = ("budget", "checked", "compare", "external", "folder", "predictor", "split", "train", "training")
 NOT_SETTINGS = _FREE_TO_CHANGE + _PER_TRIAL + _WIRING
-_NOT_LOGGED = (*_WIRING, "crop", "has_normals", "amp", "cpu_minutes", "num_classes", "steps")
+_NOT_LOGGED = ("wiring", "crop", "has_normals", "amp", "cpu_minutes", "num_classes", "steps")
 
 
 def run_settings(config: Config) -> dict[str, Any]:
@@ -31,12 +31,10 @@ def run_settings(config: Config) -> dict[str, Any]:
 
     The wiring counts only where the user has changed it, so that a run outlives an upgrade.
     """
-    packaged = [packaged_content(name) for name in ("train.yaml", "compare.yaml")]
-    settings = {
-        id: item
-        for id, item in config.content.items()
-        if id not in NOT_SETTINGS or (id in _WIRING and all(item != base.get(id) for base in packaged))
-    }
+    settings = {id: item for id, item in config.content.items() if id not in NOT_SETTINGS}
+    wiring = {id: item for id, item in config.content.items() if id in _WIRING}
+    if edits := edits_of(wiring, "compare.yaml" if "compare" in wiring else "train.yaml"):
+        settings["wiring"] = edits
     settings["dataset_dir"] = input_folder(config)
     return json.loads(json.dumps(settings, default=str))
 

@@ -6,7 +6,6 @@ code runs. So `run` recovers what the user asked for, and hands it to the loader
 
 import inspect
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from monai.bundle import ConfigParser, ConfigWorkflow
 
 from ..errors import UserError
 from .arguments import config_paths, parse_arguments
-from .config import packaged_content, read_config
+from .config import edits_of, read_config
 from .launcher import messages_for_errors
 from .options import Workflow, find_workflow
 from .request import Request
@@ -73,17 +72,4 @@ def _from_merged(workflow: Workflow, merged: dict[str, Any]) -> Request:
     if merged.get("recipe") is not None:  # An override that equals the default recipe's value would be lost.
         raise UserError("A ConfigWorkflow trains the default recipe. For another, use monai.bundle.run.")
     given = {id: value for id, value in merged.items() if id != ConfigParser.meta_key}
-    return Request(workflow, [], dict(_edits(packaged_content(workflow.config), given)))
-
-
-def _edits(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in new.items():
-        before = old.get(key)
-        if key in old and before == value:
-            continue
-        if isinstance(before, dict) and isinstance(value, dict) and before.keys() <= value.keys():
-            yield from _edits(before, value, f"{prefix}{key}#")
-        elif isinstance(before, list) and isinstance(value, list) and value[: len(before)] == before:
-            yield f"+{prefix}{key}", value[len(before) :]
-        else:
-            yield f"{prefix}{key}", value
+    return Request(workflow, [], edits_of(given, workflow.config))
