@@ -9,6 +9,7 @@ anonymous pages, read from Linux's /proc; the mapped cache is the kernel's to sh
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -18,10 +19,14 @@ from pathlib import Path
 from sonoswitch.scripts.data.phantoms import Phantoms
 
 
+def _processor_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def _train(archive: Path, name: str) -> dict[str, float]:
     words = [Path(sys.executable).with_name("sonoswitch"), "training", "--dataset_dir", archive / "scans"]
     words += ["--cache_dir", archive / "cache", "--output_dir", archive / name, "--max_iters", "6"]
-    started, peak_kb = time.perf_counter(), 0
+    started, peak_kb = _processor_seconds(), 0
     with subprocess.Popen([*words, "--tracking_uri", "none"], stdout=sys.stderr) as job:
         while job.poll() is None:
             found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{job.pid}/status").read_text())
@@ -29,7 +34,10 @@ def _train(archive: Path, name: str) -> dict[str, float]:
             time.sleep(0.05)
     if job.returncode:
         raise SystemExit(job.returncode)
-    return {"seconds": round(time.perf_counter() - started), "private_gigabytes": round(peak_kb * 1024e-9, 2)}
+    return {
+        "processor_seconds": round(_processor_seconds() - started),
+        "private_gigabytes": round(peak_kb * 1024e-9, 2),
+    }
 
 
 def main() -> None:
@@ -40,7 +48,7 @@ def main() -> None:
     options = parser.parse_args()
     for frames in options.frames:
         archive = options.work_dir / str(frames)
-        if not archive.exists():
+        if not (archive / "scans").exists():
             Phantoms(count=frames, outlined=50, seed=1).write(archive / "scans")
         starts = {name: _train(archive, name) for name in ("first", "second")}
         print(json.dumps({"frames": frames, **starts}), flush=True)

@@ -3,7 +3,7 @@
     python -m benchmarks.commands [--files 10 10000] [--forms sonoswitch monai api]
 
 The folders are phantoms, a tenth of them outlined and at least eight. The model is the demo's small U-Net
-after 20 steps, so the times show what SonoSwitch adds to a network's own. Those of `api` leave out its import.
+after 20 steps, so the times show what SonoSwitch adds to a network's own. `api` is already imported.
 """
 
 import argparse

@@ -105,7 +105,8 @@ class Cache:
             if isinstance(arrays, UserError):
                 failures[key] = arrays
                 continue
-            named = {f"{key}/{name}": np.ascontiguousarray(array) for name, array in arrays.items()}
+            # Left where torch put them, these arrays would fragment the heap without bound.
+            named = {f"{key}/{name}": array.copy() for name, array in arrays.items()}
             shard.arrays |= named
             shard.size += sum(array.nbytes for array in named.values())
             self._enter(shard, list(named))
