@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -33,6 +34,7 @@ class Tracker:
     def __init__(
         self, store: Store, *, key: str, model_name: str, run_name: str, settings: Mapping[str, object]
     ) -> None:
+        import_module("mlflow")  # Not later in the logging thread, where it would stall the first steps.
         self.store, self.model_name = store, model_name
         self._key, self._run_name, self._settings = key, run_name, settings
         self._run_id = ""

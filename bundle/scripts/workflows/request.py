@@ -1,6 +1,7 @@
 """The one loader behind every way to start a workflow."""
 
 import logging.config
+import os
 import re
 from collections.abc import Mapping, Sequence
 from importlib import import_module
@@ -19,6 +20,7 @@ from .options import Workflow
 
 def configure_logging() -> None:
     """Apply the bundle's `logging.conf`, as stock MONAI does by itself."""
+    os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")  # Its import would undo our settings.
     logging.config.fileConfig(BUNDLE_ROOT / "configs/logging.conf", disable_existing_loggers=False)
 
 
