@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from sonoswitch import api
 from sonoswitch.scripts.data.cases import Case
 from sonoswitch.scripts.data.phantoms import Phantoms
-from sonoswitch.scripts.data.split import draw_sides, remember_sides
+from sonoswitch.scripts.data.split import draw_sides, hide_outlines, remember_sides
 from sonoswitch.scripts.formats.outlines.region import OutlineRef
 from tests import dicoms
 from tests.helpers import checked, lesion, read_rows, save, texture
@@ -164,3 +164,14 @@ def test_five_outlines_train_and_the_report_says_what_was_not_measured(train):
     assert all(
         words in (run / "report.html").read_text() for words in ("not measured", "identity is unknown")
     )
+
+
+def test_a_left_out_lookalike_moves_no_other_images_outline():
+    outlined(5)
+    save("scans/0.png", texture(4) // 2)
+    Path("scans/train.txt").write_text("0.png\n1.png\n2.png\n3.png")
+    Path("scans/test.txt").write_text("4.png")
+    found = checked()
+    later = hide_outlines(found.split.cases, 0.5, found.inspection.folder)  # As `compare` does.
+    for cases in (later, checked(labeled_ratio=0.5).split.cases):
+        assert [case.name for case in cases if case.role == "train"] == ["1.png"]

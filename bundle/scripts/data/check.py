@@ -53,7 +53,7 @@ def check_folder(
         trained = {key: side for key, side in (history or {}).items() if side == "train"}
         cases = draw_sides(cases, seed=seed, holdout=holdout, earlier={**(history or {}), **known, **trained})
     if labeled_ratio is not None:
-        cases = hide_outlines(cases, labeled_ratio, whole_groups=not folder.has_sides)
+        cases = hide_outlines(cases, labeled_ratio, folder)
     cases = [case for case in cases if case.name not in inspection.skipped]
     rules = inspection.read_outlines(cases, rules)
     return Checked(

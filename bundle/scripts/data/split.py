@@ -11,6 +11,7 @@ from itertools import islice
 from .. import randomness
 from ..errors import FileError, UserError, bullets
 from .cases import Case
+from .folder import Folder
 from .listed import SIDES
 
 logger = logging.getLogger(__name__)
@@ -68,17 +69,21 @@ def listed_lookalikes(cases: Sequence[Case]) -> dict[str, str]:
     return reasons
 
 
-def hide_outlines(cases: Sequence[Case], ratio: float, *, whole_groups: bool) -> list[Case]:
-    """Keep the outlines of only the first training cases."""
-    training = [case for case in cases if case.side == "train"]
+def hide_outlines(cases: Sequence[Case], ratio: float, folder: Folder) -> list[Case]:
+    """Keep the outlines of only the first training images: of the folder's list, or else by whole groups.
+
+    A listed image counts even if it is left out, so that the same lines always keep their outlines.
+    """
+    sides = (folder.listed or {} if folder.has_sides else {}) | {case.name: case.side for case in cases}
+    training = [name for name, side in sides.items() if side == "train"]
     count = math.floor(Fraction(str(ratio)) * len(training))  # As a float, 0.29 * 100 is under 29.
     if not count:
         raise UserError(
             f"--labeled_ratio {ratio} of {len(training)} training images keeps no outline. Raise it."
         )
-    groups = {case.group for case in training[:count] if whole_groups}
-    hidden = {case.name for case in training[count:] if case.group not in groups}
-    return [replace(case, masks=()) if case.name in hidden else case for case in cases]
+    rest = set(training[count:])
+    whole = set() if folder.has_sides else {case.group for case in cases if case.name not in rest}
+    return [replace(c, masks=()) if c.name in rest and c.group not in whole else c for c in cases]
 
 
 def _grouped(cases: Iterable[Case]) -> dict[str, list[Case]]:

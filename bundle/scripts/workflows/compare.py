@@ -91,10 +91,7 @@ def _tasks(config: Config, contenders: list[Contender], split: Split) -> Iterato
     ratios, seeds = config["labeled_ratios"] or [None], config["seeds"] or [config["seed"]]
     for ratio, seed, (number, fold) in product(ratios, seeds, folds.items()):
         if ratio is not None:
-            fold = replace(
-                fold,
-                cases=tuple(hide_outlines(fold.cases, ratio, whole_groups=not config["folder"].has_sides)),
-            )
+            fold = replace(fold, cases=tuple(hide_outlines(fold.cases, ratio, config["folder"])))
         yield from (_Task(contender, ratio, seed, number, fold) for contender in contenders)
 
 
