@@ -2,26 +2,25 @@
 
     python -m benchmarks.inference MODEL FOLDER [--nnunet WORK_DIR --nnunet_bin DIR] [--amp]
 
-SonoSwitch's time is that of `api.run` on the whole folder, with loading the model, the masks, the tables
-and the report. nnU-Net's is that of `nnUNetv2_predict` at its defaults on a sample, less that on one image,
-so it does not pay for its start.
+A command's time for an image is that on many, less that on one, so that neither side pays for its start.
+SonoSwitch segments all the PNG images in the folder, with masks, tables and report; `nnUNetv2_predict`, at
+its defaults, a sample.
 """
 
 import argparse
-import csv
 import json
 import os
+import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from PIL import Image
 
 from tests.literal import PlainUNet
 
@@ -43,30 +42,23 @@ def _literal_seconds() -> float:
     return min(times)
 
 
-def _own_seconds(options: argparse.Namespace) -> tuple[float, list[Path]]:
-    from sonoswitch import api
-
-    values = {"model": options.model, "dataset_dir": options.folder, "amp": options.amp, "device": "cpu"}
-    with TemporaryDirectory() as output:
-        seconds = _seconds(lambda: api.run("inference", output_dir=output, tracking_uri="none", **values))
-        with Path(output, "results.csv").open(encoding="utf-8") as table:
-            done = [options.folder / row["input"] for row in csv.DictReader(table) if row["status"] == "ok"]
-    return seconds / len(done), done
-
-
-def _nnunet_seconds(options: argparse.Namespace, pictures: list[Path], *flags: str) -> float:
-    names = {f"nnUNet_{name}": str(options.nnunet / name) for name in ("raw", "preprocessed", "results")}
+def _command_seconds(pictures: list[Path], words: list[object], **environment: str) -> float:
+    """`words` is a command line with {} for its input, and {}/out for its output."""
     times = []
     for sample in (pictures[:1], pictures):
         with TemporaryDirectory() as folder:
             for number, path in enumerate(sample):
-                Image.open(path).convert("L").save(f"{folder}/case{number}_0000.png")
-            words = [options.nnunet_bin / "nnUNetv2_predict", "-i", folder, "-o", f"{folder}/masks", *flags]
-            words += ["-d", "1", "-c", "2d", "-f", "all", "-device", "cpu"]
-            started = time.perf_counter()
-            subprocess.run(words, env=os.environ | names, check=True, capture_output=True)
-            times.append(time.perf_counter() - started)
+                shutil.copy(path, f"{folder}/case{number}_0000.png")
+            line = [str(word).replace("{}", folder) for word in words]
+            run = partial(subprocess.run, line, env=os.environ | environment, check=True, capture_output=True)
+            times.append(_seconds(run))
     return (times[1] - times[0]) / (len(pictures) - 1)
+
+
+def _nnunet_seconds(options: argparse.Namespace, pictures: list[Path], *flags: str) -> float:
+    names = {f"nnUNet_{name}": str(options.nnunet / name) for name in ("raw", "preprocessed", "results")}
+    words = [options.nnunet_bin / "nnUNetv2_predict", "-i", "{}", "-o", "{}/out", "-d", 1, "-c", "2d"]
+    return _command_seconds(pictures, [*words, "-f", "all", "-device", "cpu", *flags], **names)
 
 
 def main() -> None:
@@ -78,14 +70,24 @@ def main() -> None:
     parser.add_argument("--nnunet", type=Path, help="the work folder of benchmarks/nnunet.py")
     parser.add_argument("--nnunet_bin", type=Path, help="the bin/ of nnU-Net's environment")
     options = parser.parse_args()
-    own, done = _own_seconds(options)
+    done = [path for path in sorted(options.folder.rglob("*.png")) if "_mask" not in path.name]
+    words = [
+        Path(sys.executable).with_name("sonoswitch"),
+        "inference",
+        "--dataset_dir",
+        "{}",
+        "--device",
+        "cpu",
+    ]
+    own = _command_seconds(
+        done, [*words, "--output_dir", "{}/out", "--model", options.model, "--amp", options.amp]
+    )
     if options.nnunet:
         sample = done[:: max(1, len(done) // _NNUNET_IMAGES)]
         peers = {"nnunet": _nnunet_seconds(options, sample)}
         peers["nnunet_without_mirroring"] = _nnunet_seconds(options, sample, "--disable_tta")
     else:
-        with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # Away from our allocator settings.
-            peers = {"literal_forward": apart.submit(_literal_seconds).result()}
+        peers = {"literal_forward": _literal_seconds()}
     speedups = {name: seconds / own for name, seconds in peers.items()}
     print(json.dumps({"images": len(done), "seconds": {"sonoswitch": own, **peers}, "speedup": speedups}))
 

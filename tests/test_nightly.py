@@ -95,7 +95,7 @@ def test_a_later_run_does_only_what_is_new_changed_or_missing(infer, frames_done
     assert count(model=train(max_iters=1)) == (5, 4)
 
 
-def test_a_bad_file_fails_the_command_once_and_stops_no_other(infer):
+def test_a_bad_file_fails_the_command_once_and_stops_no_other(infer, caplog):
     save("in/good.png", picture())
     Path("in/-bad.png").write_bytes(b"")
     cine = dicoms.write("in/cine", dicoms.ultrasound(np.stack([picture()] * 9)))
@@ -104,6 +104,7 @@ def test_a_bad_file_fails_the_command_once_and_stops_no_other(infer):
         infer()
     assert "cine: " in str(failure.value)
     assert [row["status"] for row in infer()] == ["failed", "failed", "ok"]
+    assert "still fail, as results.csv explains:\n  -bad.png\n  cine" in caplog.text
     assert [path.name for path in Path("out/masks").rglob("*.png")] == ["good.png_mask.png"]
 
 

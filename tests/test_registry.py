@@ -179,7 +179,9 @@ def test_promoting_compares_moves_the_alias_and_rolls_back(train, trained, scans
     with pytest.raises(api.UserError, match=r"(?s)Say which.*models:/sonoswitch/3: switch-unet, Dice"):
         promote()
     assert promote(model="models:/sonoswitch/2") == 2
-    assert re.search(r"(?s)steps +4 +120\n.*Both were scored on the same cases", caplog.text)
+    assert re.search(
+        r"(?s)steps +4 +120\n.*too few to tell.*Both were scored on the same.*LOWER", caplog.text
+    )
     assert promote(model="models:/sonoswitch/3") == 3
     assert "NOT scored on the same cases" in caplog.text
     assert promote(model=trained) == 1

@@ -175,3 +175,21 @@ def test_a_left_out_lookalike_moves_no_other_images_outline():
     later = hide_outlines(found.split.cases, 0.5, found.inspection.folder)  # As `compare` does.
     for cases in (later, checked(labeled_ratio=0.5).split.cases):
         assert [case.name for case in cases if case.role == "train"] == ["1.png"]
+
+
+def test_a_later_run_knows_patients_by_the_earlier_runs_pattern(train, caplog):
+    for seed in range(10):
+        save(f"scans/p{seed}/a.png", texture(seed, (24, 40)))
+        save(f"scans/p{seed}/a_mask.png", lesion())
+    first = read_rows(train(dataset_dir="scans", patient_pattern="^([^/]+)/") / "split.csv")
+    (held_out,) = (Path(row["input"]).parent for row in first if row["split"] == "test")
+    save(f"scans/{held_out}/new.png", texture(99))
+    shutil.copy(f"scans/{held_out}/new.png", f"scans/{held_out}/copy.png")
+    caplog.set_level("INFO", "sonoswitch")
+    for table in (
+        api.run("check", dataset_dir="scans") / "cases.csv",
+        train(dataset_dir="scans") / "split.csv",
+    ):
+        assert {row["input"]: row["split"] for row in read_rows(table)}[f"{held_out}/new.png"] == "test"
+    assert f"{held_out}/copy.png = {held_out}/new.png" in caplog.text
+    assert caplog.text.count("too few for a reliable score") == 2

@@ -10,7 +10,7 @@ import torch
 from . import ranks
 from .errors import UserError
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
@@ -52,4 +52,5 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TOP_PAD, 2**27)  # Only this keeps the heaps of other threads.
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,6 +1,7 @@
 """Which images must stay on one side of a split: one patient's, and those that look alike."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -11,6 +12,7 @@ from .cases import Case
 from .lookalikes import alike_pairs
 from .survey import Facts
 
+ENOUGH_PATIENTS = 10
 _PLACEHOLDER = re.compile(
     r"[\W_0x]*|anon(ym(ous|i[sz]ed)?)?|de-?identified|unknown|none|null|n/?a"
     r"|no[ _]?id|patient[ _]?(id)?|id|removed|redacted"
@@ -61,8 +63,27 @@ def describe_identity(cases: Sequence[Case]) -> str:
     return (
         f"Patient identity is unknown for {unknown} of {len(cases)} images. Pictures that look alike "
         "stay on one side, but other views of a patient may not, which makes scores too high. "
-        "A manifest or --patient_pattern names the patients."
+        "A manifest names the patients, or --patient_pattern '^([^/]+)/' if each has a subfolder."
     )
+
+
+def advise_on_test(cases: Sequence[Case]) -> str:
+    """Say so if too few outlined patients are held out for a test score to mean much."""
+    patients = len({case.group for case in cases if case.side == "test" and case.masks})
+    if patients >= ENOUGH_PATIENTS or not any(case.masks for case in cases):
+        return ""
+    return (
+        f"Outlined patients held out for the test: {patients}, too few for a reliable score. "
+        "Training with --folds 5 scores every patient that is not held out."
+    )
+
+
+def identical_files(cases: Sequence[Case]) -> list[list[str]]:
+    """Return the names of each set of files with the same pixels."""
+    by_pixels = defaultdict(list)
+    for case in cases:
+        by_pixels[case.pixels_fingerprint].append(case.name)
+    return [names for names in by_pixels.values() if len(names) > 1]
 
 
 def _matched(pattern: str, name: str) -> str:

@@ -21,6 +21,7 @@ from .replay import RECORDERS, Recorder, Replayed, Tensors
 
 _MAX_LOG_INTERVAL = 20
 _POINTS_PER_CURVE = 1000
+_COMPILED_VARIANTS = 64  # One block's code serves student and teacher, frozen or not, at several sizes.
 
 
 class Handler(Protocol):
@@ -77,8 +78,8 @@ class MethodTrainer(Trainer):
                 f"{type(method).__name__} cannot train without method_handlers#{missing[0]}. Restore it."
             )
         self.method = method.to(device).train()
-        for network in method.children() if compile else ():
-            network.compile()
+        if compile:
+            _compile(method)
         self.batches = batches
         self.seed = seed
         self.epoch_budget = max_epochs
@@ -183,6 +184,12 @@ class MethodTrainer(Trainer):
         self._enter(self.plan.span_at(snapshot["step"] - 1) if snapshot["step"] else None)
         for part, state in zip(self._stateful(), snapshot["parts"], strict=True):
             part.load_state_dict(state)
+
+
+def _compile(method: Method) -> None:
+    torch._dynamo.config.recompile_limit = _COMPILED_VARIANTS
+    for network in method.children():
+        network.compile()
 
 
 def _recorder(method: Method, device: torch.device) -> Recorder:

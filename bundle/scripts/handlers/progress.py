@@ -59,4 +59,6 @@ class ProgressHandler:
         for title, name in (("loss", "loss"), ("val Dice", "val_dice")):
             if (value := engine.curves.latest(name)) is not None:
                 parts.append(f"{title} {value:.3f}")
-        return ", ".join([*parts, f"{tqdm.format_interval(pace * cost_left)} left"])
+        if done > self._first_step + 1:  # The first step pays for warming up.
+            parts.append(f"{tqdm.format_interval(pace * cost_left)} left")
+        return ", ".join(parts)

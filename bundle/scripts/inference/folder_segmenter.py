@@ -31,12 +31,14 @@ class Tally:
         results: A row for each frame, earlier runs' too.
         segmented: How many files this run segmented.
         unchanged: How many were done already.
+        outdated: How many had another model's results.
         new_failures: The failures that no earlier run has reported.
     """
 
     results: list[Result] = field(default_factory=list)
     segmented: int = 0
     unchanged: int = 0
+    outdated: int = 0
     new_failures: list[Result] = field(default_factory=list)
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -136,6 +138,7 @@ class FolderSegmenter:
         )
         self._ledger.add(entry)
         self._tally.results += results
+        self._tally.outdated += bool(earlier and earlier.model_key != self._model_key and not entry.failed)
         self._tally.segmented += not entry.failed
         if entry.failed and not (earlier and earlier.failed and not is_replaced):
             self._tally.new_failures.append(next(result for result in results if result.status == "failed"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -23,12 +24,19 @@ class Lesion:
     Attributes:
         number: Its class.
         measures: Its values for `LESION_COLUMNS`. Those in millimetres are there only if its scale is known.
-        outline: (N, 2) points x, y around it, the last like the first. (0, 0) is the image's corner.
+        inside: Its pixels, in the box around it.
+        corner: The row and column where that box starts.
     """
 
     number: int
     measures: dict[str, float]
-    outline: np.ndarray
+    inside: np.ndarray
+    corner: np.ndarray
+
+    @cached_property
+    def outline(self) -> np.ndarray:
+        """(N, 2) points x, y around it, the last like the first. (0, 0) is the image's corner."""
+        return (_outline(self.inside) + self.corner + 0.5)[:, ::-1]
 
 
 def find_lesions(
@@ -42,8 +50,9 @@ def find_lesions(
         alone = np.zeros(mask.shape, dtype=bool)
         alone[box] = inside
         measures = _measures(np.argwhere(inside) + corner, spacing_of(alone))
-        outline = (_outline(inside) + corner + 0.5)[:, ::-1]
-        lesions.append(Lesion(number=int(mask[box][inside][0]), measures=measures, outline=outline))
+        lesions.append(
+            Lesion(number=int(mask[box][inside][0]), measures=measures, inside=inside, corner=corner)
+        )
     return sorted(lesions, key=lambda lesion: -lesion.measures["area_px"])
 
 

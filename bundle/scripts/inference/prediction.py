@@ -51,4 +51,7 @@ def touches_edge(image: torch.Tensor, logits: torch.Tensor) -> bool:
     lit = ndimage.binary_opening(
         brightness > brightness.min() + _BLACK_SHARE * np.ptp(brightness), iterations=2
     )
-    return bool(lit.any() and (marked & ~ndimage.binary_erosion(convex_hull_image(lit))).any())
+    marked &= ~ndimage.binary_erosion(lit)  # What is left is often nothing, which spares the hull.
+    return bool(
+        lit.any() and marked.any() and (marked & ~ndimage.binary_erosion(convex_hull_image(lit))).any()
+    )

@@ -13,7 +13,7 @@ FLAGS = {
     "edge": "A lesion touches the edge of the scan",
 }
 _MIN_IMAGES = 20
-_UNSURE_SHARE, _SURE_ENOUGH = 0.15, 0.95
+_UNSURE_SHARE, _LIMITS = 0.15, (0.7, 0.95)
 _FAMILIAR_SHARE, _PARTS = 0.99, 5
 
 
@@ -38,7 +38,7 @@ class Reviewer:
         """Learn from (N, channels) features, and from the confidence on images with unseen outlines."""
         limit = cls.min_confidence
         if len(confidences) >= _MIN_IMAGES:
-            limit = min(_SURE_ENOUGH, float(np.quantile(confidences, _UNSURE_SHARE)))
+            limit = float(np.quantile(confidences, _UNSURE_SHARE).clip(*_LIMITS))
         if len(features) < _MIN_IMAGES or not features.any():
             return cls(min_confidence=limit)
         # Each part is measured against the others, as a new image will be against all.

@@ -75,11 +75,13 @@ def default_model(store: Store | None, *, name: str, bundle_root: Path, for_phan
         return find_model(choices[0], store)
     if choices:
         raise UserError(
-            f"There are several finished runs and no champion. Pass one as --model:{bullets(choices)}"
+            "There are several finished runs and no champion. "
+            f"Pass one as --model, here or to `promote`:{bullets(choices)}"
         )
     source = "" if for_phantoms else " --dataset_dir <folder>"
     raise NoModelError(
-        f"There is no default model here. Pass --model, or train one: sonoswitch training{source}"
+        f"There is no default model in {RUNS_DIR.absolute()}{f' or {store}' if store else ''}. Run this from "
+        f"where you trained, pass --model or --tracking_uri, or train one: sonoswitch training{source}"
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..data.check import Checked
-from ..data.groups import describe_identity
+from ..data.groups import advise_on_test, describe_identity, identical_files
 from ..data.legend import class_of
 from ..data.listed import SIDES
 from ..data.samples import read_outlined
@@ -33,6 +33,8 @@ def write_check_page(output_dir: Path, checked: Checked, counts: Mapping[str, in
         found.folder,
         facts={"Patients": describe_identity(cases)},
         counts=counts,
+        advice=advise_on_test(cases),
+        copies=identical_files(cases),
         problems=found.problems,
         unused={name: why for name, why in (found.failed | found.skipped).items() if name not in refused},
         sides={side: [case for case in cases if case.side == side] for side in SIDES},

@@ -9,6 +9,7 @@ from typing import Any
 from ... import __version__
 from ..data.cases import Split
 from ..data.folder import Folder
+from ..data.groups import ENOUGH_PATIENTS
 from ..errors import FileError
 from ..evaluation.scoring import ScoredCase
 from ..evaluation.summary import lesion_areas
@@ -17,7 +18,6 @@ from . import figures
 from .overlays import comparison_uri
 from .pages import Picture, frame_name, write_page
 
-ENOUGH_PATIENTS = 10
 _ROW = 4
 _CASES_FOR_A_PLOT = 5
 

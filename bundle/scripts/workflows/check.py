@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ..data.check import Checked
-from ..data.groups import describe_identity
+from ..data.groups import advise_on_test, describe_identity, identical_files
 from ..data.inspection import Mark
-from ..errors import UserError
+from ..errors import UserError, bullets
 from ..files import write_table
 from ..reports.check_page import write_check_page
-from .history import earlier_sides
-from .outputs import input_folder, output_folder, results_folder
+from .history import inherit_split
+from .outputs import output_folder, results_folder
 from .request import Request
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _COLUMNS = (
 def run(request: Request) -> Path:
     """Write `cases.csv` and the report. Fail afterwards if any file cannot be used."""
     config = request.config()
-    config.put("history", earlier_sides(input_folder(config), output_folder(config, "check")))
+    inherit_split(config, output_folder(config, "check"))
     config["folder"]  # A wrong folder stops the command before anything is written.
     with results_folder(config, "check") as output_dir:
         checked: Checked = config["checked"]
@@ -39,7 +39,10 @@ def run(request: Request) -> Path:
         "Frames: %d outlined, %d unlabelled. Files: %d skipped, %d failed.",
         *(counts[status] for status in ("labeled", "unlabeled", "skipped", "failed")),
     )
-    logger.info("%s\nReport: %s", describe_identity(checked.split.cases), output_dir / "report.html")
+    if copies := identical_files(cases := checked.split.cases):
+        logger.info("Identical files, which stay on one side:%s", bullets(" = ".join(n[:5]) for n in copies))
+    notes = describe_identity(cases), advise_on_test(cases), f"Report: {output_dir / 'report.html'}"
+    logger.info("\n".join(filter(None, notes)))
     checked.inspection.announce()
     if counts["failed"]:
         raise UserError("Some unlabelled files cannot be read. Training would go on without them.")

@@ -1,22 +1,37 @@
 """Finding the earlier runs on a folder, whose split a new one inherits."""
 
 import logging
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from ..data.cases import Case
 from ..data.split import remember_sides
 from ..errors import UserError
 from ..files import OUTPUT_MARKER, RUNS_DIR
+from .config import Config
+from .outputs import input_folder
 from .run_folder import Run
 
 logger = logging.getLogger(__name__)
 
 
-def earlier_sides(dataset_dir: Path | None, output_dir: Path) -> dict[str, str]:
-    """Gather the sides of all runs on this input that lie in `runs/` or beside the output folder."""
-    cases: list[Case] = []
+def inherit_split(config: Config, output_dir: Path) -> None:
+    """Give a config the sides of the earlier runs on its input, and their way to tell a patient."""
+    runs = list(_earlier_runs(input_folder(config), output_dir))
+    patterns = [pattern for run in runs if (pattern := run.settings.get("patient_pattern"))]
+    if patterns and config["patient_pattern"] is None:
+        logger.info(
+            "An earlier run on this folder had --patient_pattern %s, which still holds.", patterns[-1]
+        )
+        config.put("patient_pattern", patterns[-1])
+    config.put("history", remember_sides(case for run in runs for case in run.cases))
+
+
+def _earlier_runs(dataset_dir: Path | None, output_dir: Path) -> Iterator[Run]:
+    """Yield the runs on this input that lie in `runs/` or beside the output folder, the newest last."""
     places = {place.resolve() for place in (RUNS_DIR, output_dir.parent)}
-    for marker in sorted(path for place in places for path in place.glob(f"*/{OUTPUT_MARKER}")):
+    markers = sorted(path for place in places for path in place.glob(f"*/{OUTPUT_MARKER}"))
+    for marker in sorted(markers, key=os.path.getmtime):
         try:
             run = Run.read(marker.parent)
         except UserError as error:
@@ -25,5 +40,4 @@ def earlier_sides(dataset_dir: Path | None, output_dir: Path) -> dict[str, str]:
         # The models of a comparison are not delivered, so its folds leave every patient free to be tested.
         counts = run and (run.steps if run.has_model else not run.settings["folds"])
         if run and counts and run.settings["dataset_dir"] == str(dataset_dir):
-            cases += run.cases
-    return remember_sides(cases)
+            yield run

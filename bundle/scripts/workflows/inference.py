@@ -78,6 +78,11 @@ def _announce(tally: Tally, folder: Folder, output_dir: Path) -> None:
     kind = "synthetic phantoms" if folder.synthetic else "images"
     earlier = f"; {tally.unchanged} were done already" if tally.unchanged else ""
     logger.info("Segmented %d of %d %s%s.", tally.segmented, len(folder.images), kind, earlier)
+    if tally.outdated:
+        logger.info("%d were segmented again, since the model or its options have changed.", tally.outdated)
+    still = {r.input for r in tally.results if r.status == "failed"} - {r.input for r in tally.new_failures}
+    if still:
+        logger.warning("These still fail, as results.csv explains:%s", bullets(sorted(still)))
     if flagged := len({result.input for result in tally.results if result.review}):
         logger.info("Flagged for a second look: %d. The report shows them first.", flagged)
     logger.info("Masks: %s\nReport: %s", output_dir / "masks", output_dir / "report.html")

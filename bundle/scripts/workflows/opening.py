@@ -10,8 +10,8 @@ from ..registry.store import Store
 from ..registry.tracker import Tracker
 from .claiming import claim_run
 from .config import Config
-from .history import earlier_sides
-from .outputs import input_folder, output_folder
+from .history import inherit_split
+from .outputs import output_folder
 from .run_folder import Run
 from .settings import run_settings
 
@@ -21,7 +21,7 @@ def opened_run(config: Config, ending: str, *, has_model: bool = True) -> Iterat
     """Lock and yield the run that a config describes. `ending` ends the name of its default folder."""
     settings, output_dir = run_settings(config), output_folder(config, ending)
     config.pin("phantoms", "folder")
-    config.put("history", earlier_sides(input_folder(config), output_dir))
+    inherit_split(config, output_dir)
     with claim_run(
         output_dir,
         is_default=config["output_dir"] is None,

@@ -1,10 +1,12 @@
 """The `promote` workflow: point the alias `champion` at a registered version."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from mlflow import MlflowClient
 
+from ..data.groups import ENOUGH_PATIENTS
 from ..errors import UserError, bullets
 from ..registry.card import model_facts
 from ..registry.lookup import DEFAULT_NAME, FoundModel, find_model, find_registered, parse_address
@@ -67,12 +69,24 @@ def _comparison(models: Mapping[str, FoundModel]) -> str:
         for role, found in models.items()
     ]
     lines = [f"{name:18}" + "".join(f"{column[name]:26}" for column in columns) for name in columns[0]]
-    if len(provenances) > 1:
-        keys = {provenance["test_key"] for provenance in provenances}
-        lines.append(
-            "Both were scored on the same cases and outlines."
-            if len(keys) == 1 and all(keys)
-            else "They were NOT scored on the same cases, so these scores do not compare. "
+    return "\n".join([*(line.rstrip() for line in lines), *_cautions(*provenances)])
+
+
+def _cautions(candidate: Mapping[str, Any], champion: Mapping[str, Any] | None = None) -> Iterator[str]:
+    scores = candidate["test"]
+    if scores["cases"] < ENOUGH_PATIENTS:
+        yield f"The candidate's test cases number {scores['cases']}, too few to tell how good it is."
+    if scores["misses"] and scores["misses"] == scores["cases"]:
+        yield "It MISSED every one of them."
+    if champion is None:
+        return
+    if not candidate["test_key"] or candidate["test_key"] != champion["test_key"]:
+        yield (
+            "They were NOT scored on the same cases, so these scores do not compare. "
             "Run `evaluation` with each on one folder."
         )
-    return "\n".join(line.rstrip() for line in lines)
+        return
+    is_worse = scores["cases"] and scores["dice"]["mean"] < champion["test"]["dice"]["mean"]
+    yield "Both were scored on the same cases and outlines." + " The candidate's Dice is LOWER." * bool(
+        is_worse
+    )

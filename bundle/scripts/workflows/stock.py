@@ -4,6 +4,7 @@ MONAI accepts misspelled options and rewrites paths such as `2024_01` and `scan#
 code runs. So `run` recovers what the user asked for, and hands it to the loader behind `sonoswitch`.
 """
 
+import gc
 import inspect
 import sys
 from pathlib import Path
@@ -27,6 +28,7 @@ def run(workflow: str) -> Path:
     chosen = find_workflow(workflow)
     if getattr(sys.modules["__main__"].__spec__, "name", None) != "monai.bundle.__main__":
         return _from_python(chosen).run()
+    gc.freeze()  # Each full collection would otherwise search all of MONAI.
     with messages_for_errors():
         return from_command_line(chosen, sys.argv[2:]).run()
 

@@ -29,9 +29,9 @@ from ..registry.lookup import FoundModel, NoModelError
 from ..reports.overlays import overlay_uri
 from ..reports.pages import Picture, frame_name, write_page
 from .config import Config
-from .history import earlier_sides
+from .history import inherit_split
 from .model_choice import config_with_model, describe
-from .outputs import input_folder, output_folder, results_folder
+from .outputs import output_folder, results_folder
 from .request import Request
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class _Frame(NamedTuple):
 def run(request: Request) -> Path:
     """Write `suggestions.csv`, the drafts and the report."""
     config, found = _load(request)
-    config.put("history", earlier_sides(input_folder(config), output_folder(config, "suggest")))
+    inherit_split(config, output_folder(config, "suggest"))
     checked: Checked = config["checked"]
     checked.inspection.announce()
     predictor, frames = _predictor(config, found), _candidates(checked)

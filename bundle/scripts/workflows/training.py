@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..data.cases import Split
 from ..data.folds import draw_folds
+from ..data.groups import advise_on_test
 from ..evaluation.scoring import ScoredCase
 from .config import Config
 from .fitting import fit, fit_part, score_test
@@ -30,6 +31,12 @@ def run(request: Request) -> Path:
             logger.info("The run in %s is finished, and nothing has changed.", claimed.folder)
         else:
             split = split_of(config, claimed)
+            if (
+                not config["folds"]
+                and not config["folder"].synthetic
+                and (advice := advise_on_test(split.cases))
+            ):
+                logger.info(advice)
             out_of_fold = _cross_validate(config, claimed, split) if config["folds"] else []
             fit(config, claimed, split, tracker, out_of_fold)
         if tracker:
