@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The install compiles nothing, so each module must keep its bytecode once it is used.
+unexport PYTHONDONTWRITEBYTECODE
+
 DEBIAN_TOOLS := chromium chromium-driver dicom3tools
 
 .PHONY: install tools demo test format
