@@ -79,10 +79,10 @@ def advise_on_test(cases: Sequence[Case]) -> str:
 
 
 def identical_files(cases: Sequence[Case]) -> list[list[str]]:
-    """Return the names of each set of files with the same pixels."""
+    """Return the names of each set of files in one group with the same pixels."""
     by_pixels = defaultdict(list)
     for case in cases:
-        by_pixels[case.pixels_fingerprint].append(case.name)
+        by_pixels[case.group, case.pixels_fingerprint].append(case.name)
     return [names for names in by_pixels.values() if len(names) > 1]
 
 
