@@ -37,12 +37,11 @@ _REPLAYED_STEPS, _MIN_AGREEMENT = 50, 0.999
 def _values(options: argparse.Namespace, recipe: str, *tunings: str) -> dict[str, Any]:
     values = {"recipe": recipe, "device": options.device, "image_size": _SIZES[recipe], "amp": False}
     values |= {"method#pretraining_share": 0, "train#handlers": []} | dict.fromkeys(tunings, True)
-    batch = 8 if recipe == "switch-unet" else 4
     if options.small:
-        batch = 2
+        values |= {"labeled_batch": 2, "unlabeled_batch": 2}
         values |= {"image_size": 32, "phantoms#count": 24, "phantoms#outlined": 20}
         values |= _SMALL_ENCODER if recipe == "switch" else {}
-    return values | {"labeled_batch": batch, "unlabeled_batch": batch}
+    return values
 
 
 def _seconds_each(options: argparse.Namespace, work: Callable[[], object], warm_up: int, timed: int) -> float:

@@ -38,6 +38,7 @@ SMALL_SWIN = {"width": 8, "heads": [1, 1, 2, 2]}
 SMALL_ENCODER = {f"network_def#{name}": value for name, value in SMALL_DINO.items()}
 PHANTOM, TRUTH = draw_phantom(np.random.default_rng(5))
 SHORT_FORM = [str(Path(sys.executable).with_name("sonoswitch"))]
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
 STOCK_FORM = [sys.executable, "-m", "monai.bundle", "run"]
 
 

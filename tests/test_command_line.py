@@ -16,6 +16,7 @@ from tests.helpers import (
     SHORT_FORM,
     STOCK_FORM,
     TINY,
+    TORCHRUN,
     command,
     flags,
     last_weights,
@@ -121,11 +122,10 @@ def test_an_unpacked_copy_trains_and_segments_with_paths_as_typed(scans, train):
 
 
 def test_under_torchrun_a_terminal_gets_a_progress_bar(scans):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 120))
     subprocess.run(
-        [*torchrun, *STOCK_TRAINING[1:], *flags(dataset_dir=scans, **TINY)],
+        [*TORCHRUN, *STOCK_TRAINING[1:], *flags(dataset_dir=scans, **TINY)],
         stderr=terminal,
         check=True,
         timeout=240,

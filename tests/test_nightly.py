@@ -233,3 +233,11 @@ def test_an_inbox_may_be_empty_once_it_has_had_results(infer):
     infer()
     path.unlink()
     assert [row["message"] for row in infer()] == ["its input is no longer in the folder."]
+
+
+def test_an_edited_frame_of_a_cine_is_measured(infer):
+    dicoms.write("in/cine", dicoms.ultrasound(np.stack([picture()] * 3)))
+    save(Path("out", infer()[2]["mask"]), 255 * lesion())
+    rows = infer()
+    assert [row["status"] for row in rows] == ["ok", "ok", "skipped"]
+    assert rows[2]["area_px"] == str(lesion().sum())

@@ -1,7 +1,6 @@
 """Two real processes under torchrun."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,8 @@ from sonoswitch.scripts.handlers.validation import BestWeightsHandler
 from tests.helpers import (
     BUNDLE,
     TINY,
+    TORCHRUN,
     command,
-    free_port,
     last_weights,
     make_trainer,
     offline,
@@ -25,24 +24,11 @@ from tests.helpers import (
     same_tensors,
 )
 
-TORCHRUN = [
-    sys.executable,
-    "-m",
-    "torch.distributed.run",
-    "--nproc_per_node",
-    2,
-    "--master_addr",
-    "127.0.0.1",
-]
 RECIPES = ["switch", "3d-vit", "dan", "abd", "ss-net"]
 WITNESS = {"+train#handlers": [{"_target_": "tests.two_ranks.Witness"}]}
 # Without batch norm, random views or a loss over the whole batch, the rank count can change nothing.
 EXACT = {"augmentations#labeled": None, "method#patch_share": 1, "amp": False, "learning_rate": 0.01}
 EXACT |= {"optimizer": "$lambda groups: torch.optim.SGD(groups, 0.01)"}
-
-
-def torchrun(*words, **keywords):
-    return command(*TORCHRUN, "--master_port", free_port(), *words, **keywords)
 
 
 def test_two_processes_train_validate_stop_and_segment_as_one_does(scans, trained, train, monkeypatch):
@@ -58,7 +44,7 @@ def test_two_processes_train_validate_stop_and_segment_as_one_does(scans, traine
     jobs["masks"] = "inference", {"dataset_dir": str(scans), "model": str(trained), "settle_seconds": 0}
     Path("jobs.json").write_text(json.dumps(jobs))
     monkeypatch.setenv("PYTHONPATH", str(BUNDLE.parent))
-    done = torchrun("-m", "tests.two_ranks", "jobs.json")
+    done = command(*TORCHRUN, "--nproc_per_node", 2, "-m", "tests.two_ranks", "jobs.json")
     assert done.returncode == 0, done.stderr
 
     for recipe in RECIPES:

@@ -94,11 +94,8 @@ class Cache:
         self, items: Mapping[str, T], make: Callable[[T], dict[str, np.ndarray]]
     ) -> dict[str, UserError]:
         """Make the arrays of each key that has none yet. Return the failures, which are not kept."""
-        missing, failures, shard = (
-            {k: item for k, item in items.items() if k not in self._entries},
-            {},
-            _Shard(),
-        )
+        missing = {key: item for key, item in items.items() if key not in self._entries}
+        failures, shard = {}, _Shard()
         if self._folder and len(missing) < len(items):
             logger.info("%d of %d files are in %s.", len(items) - len(missing), len(items), self._folder)
         for key, arrays in zip(missing, attempt_all(make, list(missing.values())), strict=True):

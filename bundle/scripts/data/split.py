@@ -74,7 +74,8 @@ def hide_outlines(cases: Sequence[Case], ratio: float, folder: Folder) -> list[C
 
     A listed image counts even if it is left out, so that the same lines always keep their outlines.
     """
-    sides = (folder.listed or {} if folder.has_sides else {}) | {case.name: case.side for case in cases}
+    listed = {name: side for name, side in (folder.listed or {}).items() if side}
+    sides = listed | {case.name: case.side for case in cases}
     training = [name for name, side in sides.items() if side == "train"]
     count = math.floor(Fraction(str(ratio)) * len(training))  # As a float, 0.29 * 100 is under 29.
     if not count:

@@ -122,9 +122,7 @@ class Config:
 
     def copy(self) -> "Config":
         """Return a config with the same items, pinned ones too, and nothing else built."""
-        twin = Config({})
-        twin._parser.update(self.content)
-        return twin
+        return _holding(self.content)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to another process of the job, without what only the first one may use."""
@@ -165,10 +163,15 @@ class Config:
         return list(value) if isinstance(value, tuple) else value
 
 
-def _arrive(content: dict[str, Any]) -> Config:
+def _holding(content: dict[str, Any]) -> Config:
+    """Unlike the constructor, this copies no item, since a pinned one may be large or hold a lock."""
     config = Config({})
-    config._parser.update(content | {"device": choose_device(content["device"].type)})
+    config._parser.update(content)
     return config
+
+
+def _arrive(content: dict[str, Any]) -> Config:
+    return _holding(content | {"device": choose_device(content["device"].type)})
 
 
 def _is_component(item: object) -> bool:

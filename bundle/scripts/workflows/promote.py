@@ -86,7 +86,6 @@ def _cautions(candidate: Mapping[str, Any], champion: Mapping[str, Any] | None =
             "Run `evaluation` with each on one folder."
         )
         return
-    is_worse = scores["cases"] and scores["dice"]["mean"] < champion["test"]["dice"]["mean"]
-    yield "Both were scored on the same cases and outlines." + " The candidate's Dice is LOWER." * bool(
-        is_worse
-    )
+    yield "Both were scored on the same cases and outlines."
+    if scores["cases"] and scores["dice"]["mean"] < champion["test"]["dice"]["mean"]:
+        yield "The candidate's Dice is LOWER."
