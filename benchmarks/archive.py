@@ -16,7 +16,7 @@ import sys
 import time
 from pathlib import Path
 
-from sonoswitch.scripts.data.phantoms import Phantoms
+from sonoswitch.scripts.dataset.phantoms import Phantoms
 
 
 def _processor_seconds() -> float:

@@ -16,12 +16,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from sonoswitch import api
-from sonoswitch.scripts.data.phantoms import Phantoms
+from sonoswitch.scripts.config.options import WORKFLOWS
+from sonoswitch.scripts.dataset.phantoms import Phantoms
 from sonoswitch.scripts.files import BUNDLE_ROOT
-from sonoswitch.scripts.workflows.options import WORKFLOWS
 
 _SHORT = {"max_iters": 20, "image_size": 64}
 _OPTIONS: dict[str, dict[str, Any]] = {
+    "promote": {"force": True},
     "training": {"recipe": "switch-unet", **_SHORT},
     "compare": {"recipes": "supervised-unet,switch-unet", **_SHORT},
 }

@@ -88,13 +88,16 @@ def _check_masks(options: argparse.Namespace, recipe: str) -> Figures:
         60 if options.small else 200, _values(options, recipe) | {"method#pretraining_share": 1}
     )
     trainer.run()
-    items = [item for sample in config["train#dataset"].test for item in sample.prepared]
+    scans = [sample.prepared for sample in config["train#dataset"].test]
+    items = [item for scan in scans for item in scan.items]
     here, seconds = config["predictor"], {}
-    masks = np.stack([found.mask for found in here.predict(items)])
+    masks = np.stack([result.masks for result in here.examine_all(scans)])
     for size in (1, 4) if options.small else (1, 4, 16, 32, 64, 128):
         sized, many = replace(here, batch_size=size), (items * 512)[: 8 if options.small else 512]
-        seconds[size] = _seconds_each(options, lambda p=sized, i=many: list(p.look_at(i)), 1, 1) / len(many)
-    on_cpu = np.stack([found.mask for found in replace(here, device=torch.device("cpu")).predict(items)])
+        seconds[size] = _seconds_each(options, lambda p=sized, i=many: list(p.outputs(i)), 1, 1) / len(many)
+    on_cpu = np.stack(
+        [result.masks for result in replace(here, device=torch.device("cpu")).examine_all(scans)]
+    )
     agreement, marked = float((masks == on_cpu).mean()), float(on_cpu.mean())
     passed = agreement >= _MIN_AGREEMENT and 0 < marked < 1
     return {"agreement": agreement, "marked": marked, "passed": passed, "seconds_per_image_by_batch": seconds}

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.trainers import build
 from sonoswitch import api
-from sonoswitch.scripts.data.phantoms import Phantoms
+from sonoswitch.scripts.dataset.phantoms import Phantoms
 from sonoswitch.scripts.files import BUNDLE_ROOT
 
 _TIMED_STEPS = 3

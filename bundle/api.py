@@ -3,9 +3,7 @@
 Example:
     >>> from sonoswitch import api
     >>> run_folder = api.run("training", dataset_dir="scans", minutes=30)
-    >>> mask = api.load_model(run_folder).segment("new/scan.png")
-
-The components here are the ones that a stored model names in its config.
+    >>> result = api.load_model(run_folder).examine("new/scan.png")
 """
 
 from collections.abc import Sequence
@@ -13,45 +11,77 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from .scripts.commands import dispatch
+from .scripts.commands.monai_entry import Workflow
+from .scripts.config.arguments import config_paths
+from .scripts.config.options import find_workflow
+from .scripts.config.request import Request
 from .scripts.errors import UserError
-from .scripts.files import BUNDLE_ROOT
+from .scripts.formats.kinds import open_scan
+from .scripts.formats.scan import Scan
 from .scripts.hardware import choose_device
-from .scripts.inference.predictor import Predictor
-from .scripts.inference.second_look import SecondLookInferer
 from .scripts.networks.dino_segmenter import DinoSegmenter
 from .scripts.networks.swin_unet import SwinUNet
 from .scripts.networks.unet import UNet
-from .scripts.registry.lookup import DEFAULT_NAME, default_model, find_model
+from .scripts.ops.losses import cross_entropy, dice_and_entropy, hard_labels, probabilities
+from .scripts.prediction.inferer import SecondLookInferer
+from .scripts.prediction.predictor import Predictor
+from .scripts.prediction.result import FrameResult, ScanResult
+from .scripts.registry.lookup import RegistryOptions
 from .scripts.registry.pyfunc import PyfuncModel
-from .scripts.registry.store import Store
+from .scripts.training.events import StepEvents
+from .scripts.training.handlers.ema import EMAHandler
+from .scripts.training.handlers.pseudo_labels import PseudoLabelHandler
+from .scripts.training.method import Batch, Losses, Method, Stage, Update
+from .scripts.training.methods.blocks import Ramped, Taught
+from .scripts.training.trainer import MethodTrainer
 from .scripts.transforms.cropping import CropScanAread
 from .scripts.transforms.loading import ReadGreyImaged
 from .scripts.transforms.regions import SureRegionsd
 from .scripts.transforms.restoring import ToSourceGridd
-from .scripts.workflows.arguments import config_paths
-from .scripts.workflows.options import find_workflow
-from .scripts.workflows.request import Request
 
-__all__ = [
-    "CropScanAread",
-    "DinoSegmenter",
+__all__ = [  # noqa: RUF022  They are grouped by use.
+    "run",
+    "load_model",
+    "open_scan",
+    "FrameResult",
     "Predictor",
+    "Scan",
+    "ScanResult",
+    "UserError",
+    "Workflow",
+    # What a stored model names.
+    "CropScanAread",
     "ReadGreyImaged",
     "SecondLookInferer",
     "SureRegionsd",
-    "SwinUNet",
     "ToSourceGridd",
+    "DinoSegmenter",
+    "SwinUNet",
     "UNet",
-    "UserError",
-    "load_model",
-    "run",
+    # What a method or a handler of your own needs.
+    "Batch",
+    "Losses",
+    "Method",
+    "Ramped",
+    "Stage",
+    "Taught",
+    "Update",
+    "EMAHandler",
+    "MethodTrainer",
+    "PseudoLabelHandler",
+    "StepEvents",
+    "cross_entropy",
+    "dice_and_entropy",
+    "hard_labels",
+    "probabilities",
 ]
 
 
 def load_model(
     model: str | PathLike[str] | None = None, *, device: str | None = None, tracking_uri: str | None = None
 ) -> Predictor:
-    """Load a model; its `segment` then turns an image file or an array into a mask.
+    """Load a model; its `examine` then turns a scan into a `ScanResult`.
 
     Args:
         model: A run folder, its `model/`, `models:/name@alias` or `models:/name/3`. By default, the
@@ -62,12 +92,8 @@ def load_model(
     Raises:
         UserError: There is no such model, or it is damaged.
     """
-    store = Store.named(tracking_uri)
-    if model is None:
-        found = default_model(store, name=DEFAULT_NAME, bundle_root=BUNDLE_ROOT, for_phantoms=False)
-    else:
-        found = find_model(str(model), store)
-    return found.model.predictor(choose_device(device))
+    found = RegistryOptions(model=None if model is None else str(model), tracking_uri=tracking_uri).choose()
+    return Predictor.of(found.model, choose_device(device))
 
 
 def run(workflow: str, *, config_file: str | Path | Sequence[str | Path] = (), **options: Any) -> Path:
@@ -83,7 +109,7 @@ def run(workflow: str, *, config_file: str | Path | Sequence[str | Path] = (), *
     Raises:
         UserError: An option or an input is wrong. The message gives the remedy.
     """
-    return Request(find_workflow(workflow), config_paths(config_file), options).run()
+    return dispatch.run(Request(find_workflow(workflow), config_paths(config_file), options))
 
 
 def _load_pyfunc(path: str) -> PyfuncModel:

@@ -4,10 +4,11 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,13 @@ import torch
 from PIL import Image
 from scipy import ndimage
 
-from sonoswitch.scripts.data.phantoms import draw_phantom
+from sonoswitch.scripts.config import recipes
+from sonoswitch.scripts.config.options import WORKFLOWS
+from sonoswitch.scripts.config.request import Request
+from sonoswitch.scripts.config.training import Training
+from sonoswitch.scripts.dataset.check import DatasetOptions, check_folder
+from sonoswitch.scripts.dataset.phantoms import draw_phantom
 from sonoswitch.scripts.formats.kinds import open_scan
-from sonoswitch.scripts.workflows import fitting, recipes
-from sonoswitch.scripts.workflows.options import WORKFLOWS
-from sonoswitch.scripts.workflows.request import Request
 
 BUNDLE = Path(__file__).parents[1] / "bundle"
 TINY = {
@@ -104,7 +107,7 @@ def training_config(**options):
 
 
 def make_trainer(steps=4, **options):
-    trainer = fitting.build_trainer(training_config(**options))
+    trainer = Training.built(training_config(**options)).trainer
     trainer.set_steps(steps)
     return trainer
 
@@ -128,7 +131,9 @@ def save(path, pixels, **options):
 
 def checked(folder="scans", **options):
     """All that `check` finds in a folder."""
-    return Request(WORKFLOWS["check"], [], {"dataset_dir": folder, **options}).config()["checked"]
+    return check_folder(
+        Request(WORKFLOWS["check"], [], {"dataset_dir": folder, **options}).read(DatasetOptions)
+    )
 
 
 def outlines(folder="scans", **options):
@@ -180,3 +185,8 @@ def flip_a_bit(path):
     content = bytearray(Path(path).read_bytes())
     content[len(content) // 2] ^= 1
     Path(path).write_bytes(content)
+
+
+def audit(folder="out"):
+    with closing(sqlite3.connect(Path(folder, "index.sqlite"))) as index:
+        return index.execute("SELECT scan_id, event, person FROM audit").fetchall()

@@ -16,8 +16,8 @@ import torch
 import yaml
 
 from sonoswitch import api
-from sonoswitch.scripts.data.phantoms import Phantoms
-from sonoswitch.scripts.engine.trainer import MethodTrainer
+from sonoswitch.scripts.dataset.phantoms import Phantoms
+from sonoswitch.scripts.training.trainer import MethodTrainer
 from tests.helpers import PHANTOM, TINY, offline
 
 STORED = Path(__file__).with_name("stored")
@@ -47,11 +47,15 @@ def _made_up(item, name=""):
     return list(map(_made_up, item)) if isinstance(item, list) else item
 
 
+def _settings(record):
+    return record["settings"] if record["format_version"] == 3 else record["identity"]["defaults"]
+
+
 def unpack(name, folder):
     """Write an example's `scans`, its stopped `run` and its `model`, with tensors from a formula."""
     example = yaml.safe_load((STORED / name / "example.yaml").read_bytes())
     record = json.loads((STORED / name / "run.json").read_bytes())
-    record["settings"]["dataset_dir"] = str(SCANS.write(folder / "scans").resolve())
+    _settings(record)["dataset_dir"] = str(SCANS.write(folder / "scans").resolve())
     for place in ("run", "model/models", "model/configs"):
         (folder / place).mkdir(parents=True)
     (folder / "run/run.json").write_text(json.dumps(record))
@@ -80,7 +84,7 @@ def _store(name, recipe, work):
     with stop, suppress(SystemExit):
         api.run("training", **run, **options)
     record = json.loads((work / "run/run.json").read_bytes())
-    record["settings"]["dataset_dir"] = None
+    _settings(record)["dataset_dir"] = None
     (target / "run.json").write_text(json.dumps(record) + "\n")
     example = {"options": options, _TENSOR_FILES[0]: _shapes(torch.load(work / "run" / _TENSOR_FILES[0]))}
     api.run("training", **run, **options)

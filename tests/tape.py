@@ -7,8 +7,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from sonoswitch.scripts.engine import replay
 from sonoswitch.scripts.ops import regions
+from sonoswitch.scripts.training import replay
 
 
 class Tape(TorchDispatchMode):

@@ -12,18 +12,18 @@ from scipy import ndimage
 from transformers import SwinConfig, SwinForImageClassification
 
 from sonoswitch import api
-from sonoswitch.scripts.handlers.ct_augment import CTAugmentHandler
+from sonoswitch.scripts.config import recipes
+from sonoswitch.scripts.config.options import WORKFLOWS
+from sonoswitch.scripts.config.request import Request
+from sonoswitch.scripts.config.training import Training
 from sonoswitch.scripts.networks.pretrained import PretrainedSwin
 from sonoswitch.scripts.networks.projector import Projector
 from sonoswitch.scripts.networks.published_names import from_swin
 from sonoswitch.scripts.networks.swin import Block, Expanding
 from sonoswitch.scripts.ops.consistency import spread_gate
 from sonoswitch.scripts.ops.contrast import dense_info_nce
+from sonoswitch.scripts.training.handlers.ct_augment import CTAugmentHandler
 from sonoswitch.scripts.transforms.ct_operations import STRONG_OPERATIONS
-from sonoswitch.scripts.workflows import fitting, recipes
-from sonoswitch.scripts.workflows.candidates import load_initial_weights
-from sonoswitch.scripts.workflows.options import WORKFLOWS
-from sonoswitch.scripts.workflows.request import Request
 from tests.formulas import RAMP, assert_total, dice, s
 from tests.helpers import SMALL_SWIN, TINY, lesion, make_trainer, offline, picture, training_config
 
@@ -75,8 +75,10 @@ def test_two_swins_start_with_equal_encoders_and_other_heads(published, scans):
     options = offline("cess-vit") | {"weights_dir": "weights"}
     del options["initial_weights"]
     config = training_config(dataset_dir=scans, **options)
-    first, second = (networks := fitting.build_trainer(config).method.candidates()).values()
-    load_initial_weights(config, networks)
+    training = Training.built(config)
+    first, second = training.trainer.method.candidates().values()
+    for weights, networks in training.starts:
+        weights.load_into(*networks)
     assert torch.equal(first.encoder[1].blocks[0].qkv.weight, second.encoder[1].blocks[0].qkv.weight)
     assert not torch.equal(first.head.weight, second.head.weight)
 
@@ -130,7 +132,7 @@ def test_the_loss_equals_its_formula(scans, reading):
     )
     options |= {"num_classes": 3} if reading == "code" else {}  # Two would leave the unsure pixels out.
     files = [Path("3d-vit-paper")] if reading == "paper" else []
-    trainer = fitting.build_trainer(recipes.training_config(Request(WORKFLOWS["training"], files, options)))
+    trainer = Training.built(recipes.training_config(Request(WORKFLOWS["training"], files, options))).trainer
     trainer.set_steps(4)
     trainer.take_step(2)
     m, batch = trainer.method.eval(), trainer.state.batch

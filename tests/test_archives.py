@@ -8,8 +8,8 @@ import pytest
 import torch
 from scipy.cluster.hierarchy import DisjointSet
 
-from sonoswitch.scripts.data import cache, lookalikes, neighbours, survey
-from sonoswitch.scripts.data.training_set import TrainingSet
+from sonoswitch.scripts.dataset import cache, lookalikes, neighbours, survey
+from sonoswitch.scripts.training.training_set import TrainingSet
 from tests.helpers import checked, last_weights, lesion, picture, read_png, same_tensors, save, texture
 
 

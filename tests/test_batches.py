@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from sonoswitch.scripts.data.batches import stream_indices
-from sonoswitch.scripts.data.phantoms import draw_phantom
+from sonoswitch.scripts.dataset.phantoms import draw_phantom
+from sonoswitch.scripts.training.batches import stream_indices
 from tests import dicoms
 from tests.helpers import lesion, picture, save, training_config
 

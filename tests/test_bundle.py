@@ -11,12 +11,13 @@ import yaml
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from sonoswitch import __version__, api
-from sonoswitch.scripts.workflows import recipes, stock
-from sonoswitch.scripts.workflows.arguments import parse_arguments
-from sonoswitch.scripts.workflows.config import read_config
-from sonoswitch.scripts.workflows.options import WORKFLOWS
-from sonoswitch.scripts.workflows.request import Request
-from tests.helpers import BUNDLE, TINY, last_weights, offline, read_json, read_png, same_tensors
+from sonoswitch.scripts.commands import monai_entry
+from sonoswitch.scripts.config import recipes
+from sonoswitch.scripts.config.arguments import parse_arguments
+from sonoswitch.scripts.config.options import WORKFLOWS
+from sonoswitch.scripts.config.parser import read_config
+from sonoswitch.scripts.config.request import Request
+from tests.helpers import BUNDLE, TINY, last_weights, read_json, read_png, same_tensors
 
 CONFIGS = BUNDLE / "configs"
 INVERT = {"_target_": "ScaleIntensityRanged", "keys": "image", "a_min": 0, "a_max": 1, "b_min": 1, "b_max": 0}
@@ -68,14 +69,8 @@ def test_the_metadata_and_the_citation_follow_the_package():
     assert yaml.safe_load((BUNDLE.parent / "CITATION.cff").read_bytes())["version"] == __version__
 
 
-def test_the_blocks_that_configs_repeat_agree():
-    train, *others = (
-        read_config(CONFIGS / f"{name}.yaml") for name in ("train", "check", "compare", "suggest")
-    )
-    for other in others:
-        assert other["folder"] == train["folder"]
-        assert other["checked"].keys() >= train["checked"].keys() - {"labeled_ratio", "model_roles"}
-        assert all(item == train["checked"][id] for id, item in other["checked"].items() if id != "rules")
+def test_the_default_recipe_has_the_packaged_small_encoder():
+    train = read_config(CONFIGS / "train.yaml")
     assert read_config(CONFIGS / "networks/dinov2-small.yaml").items() <= train.items()
 
 
@@ -192,8 +187,8 @@ def test_json_yaml_and_both_command_lines_resolve_alike():
     requests = [
         Request(workflow, *parse_arguments(workflow, ["--config_file", "a.yaml", *words])),
         Request(workflow, *parse_arguments(workflow, ["--config_file", "a.json", *words])),
-        stock.from_command_line(
-            workflow, ["training", "--config_file", f"['{CONFIGS}/train.yaml','a.yaml']", *words]
+        monai_entry.from_command_line(
+            "training", ["training", "--config_file", f"['{CONFIGS}/train.yaml','a.yaml']", *words]
         ),
     ]
     first, *others = (recipes.training_config(request) for request in requests)
@@ -207,8 +202,9 @@ def test_monais_python_interface_trains_the_same_weights(train, scans):
     files = [str(CONFIGS / "train.yaml"), overlay({"+preprocessing#transforms": [INVERT]})]
     monai.bundle.run(
         "training",
-        config_file=files,
+        workflow_name="sonoswitch.api.Workflow",
         logging_file=False,
+        config_file=files,
         dataset_dir=str(scans),
         output_dir="stock",
         **options,
@@ -216,14 +212,21 @@ def test_monais_python_interface_trains_the_same_weights(train, scans):
     assert same_tensors(last_weights("stock"), last_weights(train(config_file=files[1], **options)))
 
 
-def test_a_config_workflow_trains_with_the_properties_set_on_it(train, scans):
-    options = TINY | offline("switch") | {"recipe": None}
-    files = [str(CONFIGS / "train.yaml"), overlay({"+preprocessing#transforms": [INVERT]})]
-    workflow = ConfigWorkflow(files, run_id="training", logging_file=False, output_dir="stock", **options)
+def test_the_bundle_workflow_trains_with_the_properties_set_on_it(train, scans):
+    workflow = monai.bundle.create_workflow(
+        api.Workflow, run_id="training", logging_file=False, output_dir="stock", **TINY
+    )
     workflow.dataset_dir = str(scans)
-    workflow.initialize()
-    workflow.run()
-    assert same_tensors(last_weights("stock"), last_weights(train(config_file=files[1], **options)))
+    assert (workflow.check_properties(), len(workflow.train_dataset)) == ([], 16)
+    assert same_tensors(last_weights(workflow.run()), last_weights(train()))
+
+
+def test_monais_python_interface_passes_no_override_over():
+    with pytest.raises(api.UserError, match="Did you mean dataset_dir"):
+        monai.bundle.run("check", workflow_name=api.Workflow, logging_file=False, datset_dir="scans")
+    with pytest.raises(RuntimeError) as refusal:
+        monai.bundle.run("check", config_file=str(CONFIGS / "check.yaml"), logging_file=False)
+    assert 'workflow_name="sonoswitch.api.Workflow"' in str(refusal.value.__cause__)
 
 
 def test_max_epochs_sets_the_budget_for_monai_tools(train):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from sonoswitch.scripts.workflows import launcher, request, stock
-from sonoswitch.scripts.workflows.options import WORKFLOWS
+from sonoswitch.scripts.commands import dispatch, launcher, monai_entry
+from sonoswitch.scripts.config.options import WORKFLOWS
 from tests.helpers import (
     BUNDLE,
     SHORT_FORM,
@@ -63,7 +63,7 @@ STOCK_TRAINING = [*STOCK_FORM, "training", "--config_file", BUNDLE / "configs/tr
     ],
 )
 def test_a_mistake_is_one_message_and_leaves_no_result(words, message, monkeypatch):
-    monkeypatch.setattr(request, "configure_logging", lambda: None)
+    monkeypatch.setattr(dispatch, "set_up_process", lambda: None)
     with pytest.raises(SystemExit, match=rf"^error: .*{message}"):
         launcher.main(words.split())
     assert {path.name for path in Path().rglob("[!.]*") if path.is_file()} <= {"run.json", "split.csv"}
@@ -88,7 +88,7 @@ def test_stock_monai_stops_at_a_stray_word_before_any_work():
 
 def test_stock_monais_help_is_ours(capsys):
     with pytest.raises(SystemExit, match="0"):
-        stock.from_command_line(WORKFLOWS["training"], ["training", "--config_file", "train.yaml", "--help"])
+        monai_entry.from_command_line("training", ["training", "--config_file", "train.yaml", "--help"])
     assert "--labeled_ratio" in capsys.readouterr().out
 
 

@@ -6,11 +6,11 @@ import torch
 from mlflow import MlflowClient
 
 from sonoswitch import api
-from sonoswitch.scripts.engine.trainer import MethodTrainer
-from sonoswitch.scripts.workflows import recipes
-from sonoswitch.scripts.workflows.contenders import read_contenders
-from sonoswitch.scripts.workflows.options import WORKFLOWS
-from sonoswitch.scripts.workflows.request import Request
+from sonoswitch.scripts.config import recipes
+from sonoswitch.scripts.config.contenders import read_contenders
+from sonoswitch.scripts.config.options import WORKFLOWS
+from sonoswitch.scripts.config.request import Request
+from sonoswitch.scripts.training.trainer import MethodTrainer
 from tests.helpers import BUNDLE, TINY, read_json, read_rows
 
 SMALL = {name: value for name, value in TINY.items() if name not in ("recipe", "val_min_cases")}
@@ -95,12 +95,14 @@ def test_a_mistake_stops_before_any_training(scans, options, message):
 def test_every_packaged_overlay_builds_its_methods(name):
     if "table" in name:
         request = Request(WORKFLOWS["compare"], [Path(name)], {})
-        configs = [contender.config(0) for contender in read_contenders(request.config(), request)]
+        configs = [
+            recipes.training_config(contender.request(0))
+            for contender in read_contenders(request.config(), request)
+        ]
     else:
         configs = [recipes.training_config(Request(WORKFLOWS["training"], [Path(name)], {}))]
     assert len({str(config.content) for config in configs}) == len(configs)
-    for config in configs:
-        config.put("num_classes", 2)
+    for config in (config.given(num_classes=2) for config in configs):
         with torch.device("meta"):
             config["method"].check_batch(config["labeled_batch"], config["unlabeled_batch"])
         assert set(config["method"].required_handlers) <= config["method_handlers"].keys()

@@ -10,10 +10,7 @@ import pytest
 from pydicom.data import get_testdata_file
 
 from sonoswitch import api
-from sonoswitch.scripts.formats.kinds import open_scan
-from sonoswitch.scripts.inference.dicom_results import DicomResults
-from sonoswitch.scripts.inference.dicom_source import Source
-from sonoswitch.scripts.inference.measurements import find_lesions
+from sonoswitch.scripts.formats.masks import PackedMask
 from tests import dicoms
 from tests.helpers import PHANTOM, checked, command, lesion, program, read_png, read_rows
 
@@ -65,16 +62,19 @@ def test_several_classes_on_frames_that_do_not_fill_whole_bytes():
     masks = np.stack([np.roll(lesion((15, 21)), n, 1) * (1 + n % 2) for n in range(11)]).astype(np.uint8)
     masks[3, 0, 0] = 1
     dataset = dicoms.ultrasound(masks)
-    source = Source(scan=open_scan(dicoms.write("cine", dataset)), model_key="b")
-    results = DicomResults(source, ["background", "cyst", "mass"])
-    for frame, mask in enumerate(masks):
-        results.add(frame, mask, find_lesions(mask), ["unsure"])
-    results.write([Path("seg"), Path("sr")])
+    scan = api.open_scan(dataset)
+    frames = [
+        api.FrameResult(scan=scan, index=index, packed=PackedMask(mask), confidence=0.5, flags=["unsure"])
+        for index, mask in enumerate(masks)
+    ]
+    result = api.ScanResult(scan=scan, frames=frames, classes=["background", "cyst", "mass"], model_key="b")
+    for name, document in zip(("seg", "sr"), result.to_dicom(), strict=True):
+        document.save_as(name)
     np.testing.assert_array_equal(planes("seg", dataset, 11), masks)
     assert errors("seg") == errors("sr") == []
 
 
-def test_uids_follow_from_the_image_and_the_model_alone(infer, train):
+def test_uids_follow_from_the_image_and_the_model_alone(infer, other_model):
     def uids(output_dir, **options):
         infer(output_dir=output_dir, **options)
         results = map(pydicom.dcmread, sorted(Path(output_dir, "dicom").iterdir()))
@@ -85,7 +85,7 @@ def test_uids_follow_from_the_image_and_the_model_alone(infer, train):
     first = uids("first")
     Path("in/a").write_bytes(b"forwarded" + Path("in/a").read_bytes()[9:])
     assert first == uids("again")
-    assert len({*first, *uids("other", model=train(max_iters=1))}) == 16
+    assert len({*first, *uids("other", model=other_model)}) == 16
 
 
 def test_an_old_style_header_gives_valid_results_and_one_without_a_study_fails_by_name(infer):

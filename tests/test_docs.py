@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from sonoswitch.scripts.data.phantoms import Phantoms
-from sonoswitch.scripts.engine.budget import Budget
-from sonoswitch.scripts.workflows import config, recipes, request, stock
-from sonoswitch.scripts.workflows.arguments import parse_arguments
-from sonoswitch.scripts.workflows.options import WORKFLOWS
+from sonoswitch.scripts.commands import dispatch, monai_entry, promote
+from sonoswitch.scripts.config import parser, recipes, request
+from sonoswitch.scripts.config.arguments import parse_arguments
+from sonoswitch.scripts.config.options import WORKFLOWS
+from sonoswitch.scripts.dataset.phantoms import Phantoms
+from sonoswitch.scripts.training.budget import Budget
 from tests.helpers import BUNDLE, SMALL_DINO
 
 ROOT = BUNDLE.parent
@@ -32,7 +33,7 @@ def requests(page):
         if form == "sonoswitch":
             yield request.Request(WORKFLOWS[workflow], *parse_arguments(WORKFLOWS[workflow], words))
         else:
-            yield stock.from_command_line(WORKFLOWS[workflow], words)
+            yield monai_entry.from_command_line(workflow, words)
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_every_command_has_known_options_and_values():
 @pytest.mark.usefixtures("_workplace")
 def test_the_manual_can_be_followed_from_page_to_page(monkeypatch):
     def read_small(path):
-        content = config.read_config(path)
+        content = parser.read_config(path)
         small = {"image_size": [32, 32], "initial_weights": None, "settle_seconds": 0, "amp": False}
         if "depth" in content.get("network_def", ()):
             content["network_def"] |= SMALL_DINO
@@ -64,12 +65,13 @@ def test_the_manual_can_be_followed_from_page_to_page(monkeypatch):
 
     for module in (request, recipes):
         monkeypatch.setattr(module, "read_config", read_small)
+    monkeypatch.setattr(promote, "_objection", lambda *_: "")  # Two steps make no useful model.
     monkeypatch.setattr(Budget, "count_steps", lambda *_: 2)
     Phantoms(count=13, outlined=10, seed=1).write(Path("scans"))
     for name in ("new_scans", "incoming", "other_site"):
         Phantoms(count=2, outlined=2, seed=2).write(Path(name))
     shutil.copytree("other_site", "their_masks", ignore=shutil.ignore_patterns("*[0-9].png"))
-    outputs = [item.run() for page in JOURNEY for item in requests(ROOT / page)]
+    outputs = [dispatch.run(item) for page in JOURNEY for item in requests(ROOT / page)]
     names = {path.name for output in filter(None, outputs) for path in output.iterdir()}
     assert {
         "cases.csv",

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import monai.bundle
@@ -13,8 +14,8 @@ from monai.bundle import ConfigParser
 from monai.data import MetaTensor, load_net_with_metadata
 
 from sonoswitch import api
-from sonoswitch.scripts.registry.export import Opened
-from sonoswitch.scripts.workflows import export
+from sonoswitch.scripts.commands import export
+from sonoswitch.scripts.model.export import AsNetwork
 from tests.helpers import BUNDLE, PHANTOM, offline, same_tensors, weights
 
 
@@ -39,9 +40,14 @@ def test_the_exported_files_give_the_models_masks_and_name_no_path(trained, trai
     assert same_tensors(api.load_model("bundle/models").network.state_dict(), weights(run))
 
 
-def test_an_export_that_differs_is_not_written(trained, monkeypatch):
+@pytest.mark.parametrize("output", ["pred", "features"])
+def test_an_export_that_differs_is_not_written(trained, monkeypatch, output):
+    def changed(backend, images):
+        outputs = backend.outputs(images)
+        return outputs | {output: 1.5 * outputs[output]}
+
     monkeypatch.setattr(
-        export, "_FORMATS", {"model.ts": lambda path, *_: (b"", Opened(lambda x: 1.5 * path(x)))}
+        export, "_FORMATS", {"model.ts": lambda backend, *_: (b"", AsNetwork(partial(changed, backend)))}
     )
     with pytest.raises(api.UserError, match="too far from the original"):
         api.run("export", model=trained, output_dir="out")

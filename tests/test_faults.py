@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from sonoswitch import api
-from sonoswitch.scripts.workflows import launcher, request
+from sonoswitch.scripts.commands import dispatch, launcher
 from tests.helpers import (
     SHORT_FORM,
     TINY,
@@ -40,7 +40,7 @@ def disk_with_room_for(size):
 
 @pytest.fixture
 def launch(monkeypatch):
-    monkeypatch.setattr(request, "configure_logging", lambda: None)
+    monkeypatch.setattr(dispatch, "set_up_process", lambda: None)
     return lambda workflow, **options: launcher.main([workflow, *flags(**options)])
 
 
@@ -59,7 +59,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(scans, train, cut_short, launch, 
 
 def test_a_full_disk_keeps_the_masks_that_are_done(scans, trained, launch, caplog):
     options = {"dataset_dir": scans, "model": trained, "settle_seconds": 0}
-    with disk_with_room_for(6000), pytest.raises(SystemExit, match="File too large"):
+    with disk_with_room_for(50_000), pytest.raises(SystemExit, match=r"disk is full.*same command"):
         launch("inference", output_dir="out", **options)
     caplog.set_level("INFO", "sonoswitch")
     tables = [api.run("inference", output_dir=name, **options) / "results.csv" for name in ("out", "whole")]
@@ -104,7 +104,7 @@ WATCHED = """
 import sys
 events = "socket.connect", "socket.getaddrinfo"
 sys.addaudithook(lambda event, given: event in events and print("NETWORK", given))
-from sonoswitch.scripts.workflows.launcher import main
+from sonoswitch.scripts.commands.launcher import main
 for words in (sys.argv[1:], ["promote"], ["inference", *sys.argv[2:4]]):
     main(words)
 import socket

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pydicom.data import get_testdata_file
 
-from sonoswitch.scripts.data.discovery import open_folder
+from sonoswitch.scripts.dataset.discovery import open_folder
 from tests import dicoms
 from tests.helpers import checked, lesion, picture, save
 

@@ -7,11 +7,11 @@ from tests.helpers import BUNDLE
 
 SCRIPTS = BUNDLE / "scripts"
 LAYERS = [
-    *("errors", "files", "randomness", "formats", "ranks", "hardware", "tensor_files", "ops", "networks"),
-    *("data", "transforms", "engine", "methods", "inference", "evaluation", "registry", "reports"),
-    *("handlers", "workflows"),
+    *("errors", "files", "randomness", "formats", "output_folder", "ranks", "hardware", "tensor_files"),
+    *("ops", "networks", "dataset", "transforms", "model", "prediction", "evaluation", "results", "reports"),
+    *("registry", "training", "config", "runs", "commands"),
 ]
-WITHOUT_TORCH = LAYERS[: LAYERS.index("formats") + 1]
+WITHOUT_TORCH = LAYERS[: LAYERS.index("ranks")]
 
 
 def imports():
@@ -27,7 +27,7 @@ def imports():
 def test_a_part_imports_only_those_before_it():
     assert {path.stem for path in SCRIPTS.glob("[!_]*")} == set(LAYERS)
     between = {(part, used) for part, used in imports() if used in LAYERS}
-    assert ("workflows", "data") in between
+    assert ("commands", "dataset") in between
     assert {(part, used) for part, used in between if LAYERS.index(used) > LAYERS.index(part)} == set()
 
 

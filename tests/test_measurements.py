@@ -5,9 +5,8 @@ import pytest
 import torch
 from skimage import draw
 
-from sonoswitch.scripts.inference.measurements import find_lesions
-from sonoswitch.scripts.inference.prediction import Prediction, confidence_of, touches_edge
-from sonoswitch.scripts.inference.review import Reviewer
+from sonoswitch.scripts.formats.measurements import find_lesions
+from sonoswitch.scripts.prediction.flags import Reviewer, confidence_of, touches_edge
 from tests.helpers import PHANTOM, lesion, picture, read_rows, save, texture
 
 
@@ -73,10 +72,7 @@ def test_few_new_images_from_the_same_source_are_unfamiliar_and_most_from_anothe
     def rate(shift):
         images = scales * rng.normal(shift, size=(300, 32))
         return np.mean(
-            [
-                reviewer.flags(Prediction(mask=lesion(), confidence=1, features=f)) == ["unfamiliar"]
-                for f in images
-            ]
+            [reviewer.flags(confidence=1, features=f, at_edge=False) == ["unfamiliar"] for f in images]
         )
 
     assert rate(0) < 0.04
@@ -96,7 +92,7 @@ def test_the_edge_is_that_of_the_fan(column, expected):
 
 
 def test_flags_reach_the_results_and_lesions_their_table(infer):
-    save("in/noise.png", picture())
+    save("in/noise.png", 255 - picture() // 8)
     save("in/phantom.png", PHANTOM)
     noise, phantom = infer()
     assert ("unfamiliar" in noise["review"], "unfamiliar" in phantom["review"]) == (True, False)

@@ -8,11 +8,10 @@ import torch
 from ignite.engine import Events
 
 from sonoswitch import api
-from sonoswitch.scripts.engine.optimizer import UpdateRunner
-from sonoswitch.scripts.engine.trainer import MethodTrainer
-from sonoswitch.scripts.handlers.validation import BestWeightsHandler
-from sonoswitch.scripts.workflows.config import read_config
-from sonoswitch.scripts.workflows.fitting import build_trainer
+from sonoswitch.scripts.config.parser import read_config
+from sonoswitch.scripts.training.handlers.validation import BestWeightsHandler
+from sonoswitch.scripts.training.optimizer import UpdateRunner
+from sonoswitch.scripts.training.trainer import MethodTrainer
 from tests.helpers import (
     BUNDLE,
     PHANTOM,
@@ -104,9 +103,8 @@ def test_a_step_never_reads_a_value_back_from_the_device(scans, recipe, monkeypa
     config = training_config(
         dataset_dir=scans, **smallest(recipe), **{"optimizer": "$lambda p: torch.optim.Adam(p)"}
     )
-    config.put("device", torch.device("meta"))
     monkeypatch.setattr(MethodTrainer, "autocast", lambda _: torch.enable_grad())
-    trainer = build_trainer(config)
+    trainer = config.given(device=torch.device("meta"))["train#trainer"]
     trainer.set_steps(4)
     monkeypatch.setattr(torch.optim.Adam, "step", lambda self: None)
     for step in {trainer.plan.spans[0].steps[0], trainer.plan.spans[-1].steps[0]}:

@@ -6,7 +6,7 @@ import torch
 from monai import metrics
 from scipy import ndimage, stats
 
-from sonoswitch.scripts.data.cases import Case
+from sonoswitch.scripts.dataset.cases import Case
 from sonoswitch.scripts.evaluation.metrics import METRICS, RATES, Score, mean_dice, score_mask
 from sonoswitch.scripts.evaluation.scoring import ScoredCase
 from sonoswitch.scripts.evaluation.summary import summarize, summarize_in_full
@@ -52,8 +52,8 @@ def test_a_missed_frame_of_a_cine_costs_the_diagonal_and_a_missed_slice_one_step
 
 
 def test_subgroups_and_the_agreement_on_size():
-    def square(side):
-        return np.pad(np.ones((side, side), dtype=np.uint8), (0, 20 - side))
+    def square(split):
+        return np.pad(np.ones((split, split), dtype=np.uint8), (0, 20 - split))
 
     small = scored([score_mask(square(3), square(2))], [0], scanner="A", pixel_mm2=2)
     large = scored([score_mask(square(n), square(n)) for n in (9, 5)], [1, 2], scanner="B", pixel_mm2=1)

@@ -15,8 +15,8 @@ import torch
 from PIL import Image
 
 from sonoswitch import api
-from sonoswitch.scripts.data.phantoms import Phantoms
-from sonoswitch.scripts.inference.predictor import Predictor
+from sonoswitch.scripts.dataset.phantoms import Phantoms
+from sonoswitch.scripts.prediction.predictor import Predictor
 from tests import dicoms
 from tests.helpers import PHANTOM, SHORT_FORM, TRUTH, flags, lesion, picture, read_png, read_rows, save
 
@@ -75,7 +75,7 @@ def test_every_container_of_one_picture_gives_the_same_mask(infer):
     assert (read_png(Path("out", framed["mask"]))[30:150, 70:230] & mask).sum() > 0.8 * mask.sum()
 
 
-def test_a_later_run_does_only_what_is_new_changed_or_missing(infer, frames_done, train):
+def test_a_later_run_does_only_what_is_new_changed_or_missing(infer, frames_done, other_model):
     def count(**options):
         frames_done.clear()
         return len(infer(**options)), len(frames_done)
@@ -89,10 +89,10 @@ def test_a_later_run_does_only_what_is_new_changed_or_missing(infer, frames_done
     save("in/1.png", picture(9))
     save("in/new.png", picture(8))
     Path("out/masks/2.png_mask.png").unlink()
-    assert count() == (5, 3)
+    assert count() == (6, 3)
     Path("in/3.png").rename("archived.png")
-    assert count(redo=True) == (5, 4)
-    assert count(model=train(max_iters=1)) == (5, 4)
+    assert count(redo=True) == (6, 4)
+    assert count(model=other_model) == (6, 4)
 
 
 def test_a_bad_file_fails_the_command_once_and_stops_no_other(infer, caplog):
@@ -110,7 +110,7 @@ def test_a_bad_file_fails_the_command_once_and_stops_no_other(infer, caplog):
 
 def test_odd_files_fail_alone(infer):
     save("in/good.png", picture())
-    save(f"in/{'n' * 245}.png", picture())
+    save(f"in/{'n' * 245}.png", picture(1))
     save("in/lab.tif", Image.new("LAB", (9, 9)))
     nibabel.save(nibabel.Nifti1Image(np.ones((9, 9, 2), dtype=np.complex64), np.eye(4)), "in/iq.nii")
     Path("in/link.png").symlink_to("nowhere")
@@ -119,15 +119,15 @@ def test_odd_files_fail_alone(infer):
     assert [row["status"] for row in read_rows("out/results.csv")] == ["ok"] + ["failed"] * 4
 
 
-def test_an_edited_mask_is_kept_whatever_happens(infer):
+def test_an_edited_mask_is_kept_until_it_is_deleted(infer, other_model):
     save("in/a.png", picture())
     mask = save(Path("out", infer()[0]["mask"]), np.dstack([255 * lesion()] * 3))
     assert "edited" in infer(redo=True)[0]["message"]
+    assert infer(model=other_model)[0]["decision"] == "corrected"
     assert [row["area_px"] for row in read_rows("out/lesions.csv")] == [str(lesion().sum())]
-    save("in/a.png", picture(1))
-    Path("out/.ledger.jsonl").unlink()
-    assert "edited" in infer()[0]["message"]
     np.testing.assert_array_equal(read_png(mask)[..., 0], 255 * lesion())
+    mask.unlink()
+    assert [(row["status"], row["decision"]) for row in infer()] == [("ok", "pending")]
 
 
 def test_a_file_that_is_still_growing_waits_for_the_next_run(infer):
@@ -193,7 +193,7 @@ def test_folders_of_one_name_do_not_share_results(infer, trained):
 
 def test_a_folder_of_scans_cannot_become_an_output_folder(infer):
     save("in/ward/day/a.png", picture())
-    with pytest.raises(api.UserError, match="holds pictures of yours"):
+    with pytest.raises(api.UserError, match="holds files of yours"):
         infer(output_dir="in/ward")
 
 

@@ -13,11 +13,11 @@ from monai.losses import DiceLoss
 from transformers import Dinov2Config, Dinov2Model
 
 from sonoswitch import api
-from sonoswitch.scripts.data.habits import has_empty_outline, one_region_is_the_rule
-from sonoswitch.scripts.data.phantoms import Phantoms
-from sonoswitch.scripts.engine import budget
+from sonoswitch.scripts.dataset.phantoms import Phantoms
 from sonoswitch.scripts.networks.pretrained import PretrainedDinov2
 from sonoswitch.scripts.ops.losses import UNKNOWN, imagewise_dice_and_entropy
+from sonoswitch.scripts.training import budget
+from sonoswitch.scripts.training.outline_statistics import has_empty_outline, one_region_is_the_rule
 from tests.helpers import (
     SMALL_ENCODER,
     last_weights,

@@ -9,11 +9,12 @@ import torch
 from mlflow import MlflowClient
 
 from sonoswitch import api
-from sonoswitch.scripts.handlers.validation import BestWeightsHandler
+from sonoswitch.scripts.training.handlers.validation import BestWeightsHandler
 from tests.helpers import (
     BUNDLE,
     TINY,
     TORCHRUN,
+    audit,
     command,
     last_weights,
     make_trainer,
@@ -84,7 +85,7 @@ def assert_equal_ranks_and_scores(recipe, options):
 
 
 def assert_sharded_inference_is_whole(options):
-    assert len(Path("masks/.ledger-1.jsonl").read_text().splitlines()) == 15
+    assert [event for _, event, _ in audit("masks")] == ["segmented"] * 30
     rows, alone = read_rows("masks/results.csv"), api.run("inference", output_dir="one", **options)
     for row, expected in zip(rows, read_rows(alone / "results.csv"), strict=True):
         assert (row["input"], row["area_px"]) == (expected["input"], expected["area_px"])

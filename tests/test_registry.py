@@ -1,9 +1,9 @@
 """Tracking and the registry, on real SQLite stores and a real server."""
 
 import getpass
+import json
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -14,10 +14,9 @@ import requests
 from mlflow import MlflowClient
 
 from sonoswitch import api
-from sonoswitch.scripts.registry.model_folder import StoredModel
+from sonoswitch.scripts.model.stored import StoredModel
 from tests.helpers import (
     PHANTOM,
-    TINY,
     command,
     free_port,
     read_json,
@@ -27,6 +26,7 @@ from tests.helpers import (
     serving,
     weights,
 )
+from tests.known_model import known
 
 
 def store_of(trained):
@@ -44,7 +44,7 @@ def test_a_run_logs_its_settings_curves_and_scores(trained):
     assert (version.name, run.info.status) == ("sonoswitch", "FINISHED")
     assert run.data.params.items() >= {
         ("recipe", "switch-unet"),
-        ("steps", "120"),
+        ("steps", "4"),
         ("amp", "False"),
         ("images.labeled", "16"),
         ("method.temperature", "0.07"),
@@ -109,7 +109,7 @@ def test_the_default_model_is_the_champion_then_the_installed_one_then_the_only_
 
     first = train(tracking_uri=None)
     assert chosen_model(dataset_dir=new_scans) == str(first)
-    second = train(tracking_uri=None, seed=1)
+    second = train(tracking_uri=None, seed=1, **known())
     with pytest.raises(api.UserError, match=rf"(?s)several finished runs.*{second}"):
         chosen_model(dataset_dir=new_scans)
 
@@ -159,32 +159,42 @@ def test_a_version_carries_its_scores_counts_and_card(trained):
     assert version.description == (trained / "model/docs/README.md").read_text()
 
 
-def test_promoting_compares_moves_the_alias_and_rolls_back(train, trained, scans, new_scans, caplog):
+def test_promoting_refuses_a_worse_or_useless_model_unless_forced_and_rolls_back(train, new_scans, caplog):
     caplog.set_level("INFO", "sonoswitch")
     uri = f"sqlite:///{Path('mlflow.db').absolute()}"
-    api.run(
-        "training",
-        dataset_dir=scans,
-        output_dir=shutil.copytree(trained, "first"),
-        **TINY | {"max_iters": 120, "tracking_uri": uri},
-    )
 
-    def promote(**options):
+    def promote(version=None, **options):
         caplog.clear()
-        api.run("promote", tracking_uri=uri, **options)
+        api.run(
+            "promote", tracking_uri=uri, **{"model": version and f"models:/sonoswitch/{version}"} | options
+        )
         return int(MlflowClient(uri).get_model_version_by_alias("sonoswitch", "champion").version)
 
+    good = train(tracking_uri=uri, **known())
     assert promote() == 1
-    train(tracking_uri=uri), train(tracking_uri=uri, dataset_dir=new_scans, holdout=0.5)
+    train(tracking_uri=uri, **known(0.22))
+    for below in (-1, 2):  # One marks nothing, and one everything.
+        train(tracking_uri=uri, dataset_dir=new_scans, holdout=0.5, **known(below))
     with pytest.raises(api.UserError, match=r"(?s)Say which.*models:/sonoswitch/3: switch-unet, Dice"):
         promote()
-    assert promote(model="models:/sonoswitch/2") == 2
-    assert re.search(
-        r"(?s)steps +4 +120\n.*too few to tell.*Both were scored on the same.*LOWER", caplog.text
-    )
-    assert promote(model="models:/sonoswitch/3") == 3
+    for version, objection in {2: "lower Dice", 3: "useless", 4: "useless"}.items():
+        with pytest.raises(api.UserError, match=f"{objection}.*--force"):
+            promote(version)
     assert "NOT scored on the same cases" in caplog.text
-    assert promote(model=trained) == 1
+    assert int(MlflowClient(uri).get_model_version_by_alias("sonoswitch", "champion").version) == 1
+    assert promote(2, force=True, reason="A trial") == 2
+    assert re.search(r"(?s)too few to tell.*Both were scored on the same", caplog.text)
+    assert (promote(model=good), promote(2)) == (1, 2)
+    tags = MlflowClient(uri).get_model_version("sonoswitch", "2").tags
+    first, _ = (
+        json.loads(tags[name]) for name in sorted(tags) if re.fullmatch(r"champion\.20\d{6}T.*Z", name)
+    )
+    assert (first["by"], first["reason"], first["replaces"]) == (
+        getpass.getuser(),
+        "A trial",
+        "models:/sonoswitch/1",
+    )
+    assert "lower Dice" in first["overruled"]
 
 
 def test_the_served_model_answers_with_the_same_mask(trained):

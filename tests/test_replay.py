@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from sonoswitch import api
-from sonoswitch.scripts.engine.replay import Replayed
+from sonoswitch.scripts.training.replay import Replayed
 from tests.helpers import make_trainer, offline, same_tensors
 from tests.tape import record_tape, taping
 

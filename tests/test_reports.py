@@ -8,7 +8,7 @@ import pytest
 from selenium import webdriver
 
 from sonoswitch import api
-from sonoswitch.scripts.data.phantoms import draw_phantom
+from sonoswitch.scripts.dataset.phantoms import draw_phantom
 from tests import dicoms
 from tests.helpers import program, read_json, read_rows, save
 

@@ -1,6 +1,5 @@
 """However a run ends, the same command finishes it, and no finished run is lost."""
 
-import json
 import shutil
 import signal
 import subprocess
@@ -11,13 +10,15 @@ import pytest
 import torch
 
 from sonoswitch import api
-from sonoswitch.scripts.engine import checkpoints
-from sonoswitch.scripts.engine.trainer import MethodTrainer
+from sonoswitch.scripts.commands import dispatch, launcher
+from sonoswitch.scripts.config import request
+from sonoswitch.scripts.config.parser import Config, read_config
 from sonoswitch.scripts.files import digest, exclusive_folder
-from sonoswitch.scripts.workflows import launcher, request
-from sonoswitch.scripts.workflows.run_folder import Run
+from sonoswitch.scripts.training import checkpoints
+from sonoswitch.scripts.training.trainer import MethodTrainer
 from tests.helpers import (
     SHORT_FORM,
+    SMALL_ENCODER,
     TINY,
     flags,
     last_weights,
@@ -59,7 +60,7 @@ def test_a_signal_lets_the_step_finish_and_saves_it(scans, train, monkeypatch, c
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:  # noqa: PT012
         patch.setattr(MethodTrainer, "take_step", signalled)
-        patch.setattr(request, "configure_logging", lambda: None)
+        patch.setattr(dispatch, "set_up_process", lambda: None)
         launcher.main(["training", *flags(dataset_dir=scans, output_dir="run", **TINY)])
     assert (stop.value.code, torch.load("run/checkpoint.pt")["step"]) == (128 + number, 2)
     assert capsys.readouterr().err.endswith("The same command resumes.\n")
@@ -121,18 +122,34 @@ def test_a_finished_run_is_never_overwritten(scans, train):
     assert (first / "model/models/model.pt").stat().st_mtime_ns == written
 
 
-def test_a_run_record_of_format_1_still_opens(train):
-    path = train() / "run.json"
-    record = read_json(path)
-    old = [
-        {"masks": [file for file, *_ in case["masks"]]}
-        | {name: case[name] for name in ("name", "side", "fingerprint", "masks_fingerprint")}
-        for case in record["cases"]
-    ]
-    expected = Run.read(path.parent)
-    del record["rules"]
-    path.write_text(json.dumps(record | {"format_version": 1, "cases": old}))
-    assert Run.read(path.parent).cases == expected.cases
+def test_a_run_is_its_recipe_that_recipes_version_and_the_users_overrides(train, cut_short, monkeypatch):
+    def upgrade(**changes):
+        def read(path):
+            config = Config(read_config(path))
+            for id, value in changes.items() if path.name == "train.yaml" else ():
+                config._parser[id] = value
+            return config.content
+
+        monkeypatch.setattr(request, "read_config", read)
+
+    options = offline("switch") | {"output_dir": "run"}
+    cut_short(2, **options)
+    for id, value in {
+        "policies#probe#operations#2#between": [1, 2],
+        "recipe_version": 2,
+        "min_confidence": 0.5,
+    }.items():
+        upgrade(**{id: value})
+        with pytest.raises(api.UserError, match=rf"other settings \({id.partition('#')[0]}\)"):
+            train(**options)
+    harmless = {"policies#basic#weights": [1, 1, 1], "new_id": 1, "method_handlers#mss#fine_patches": 2}
+    upgrade(**harmless, **{"method_handlers#ema#_target_": "sonoswitch.api.EMAHandler"})
+    key = read_json("run/run.json")["key"]
+    assert read_json(train(seed=0, **options) / "run.json")["key"] == key
+    given = {
+        id for id, value in read_json("run/run.json")["identity"]["overrides"].items() if value is not None
+    }
+    assert given == {"image_size", "max_iters", "val_min_cases", *SMALL_ENCODER}
 
 
 def test_folds_score_each_patient_once_by_a_model_that_never_saw_them_and_resume(train, cut_short, scans):

@@ -11,12 +11,12 @@ from ignite.engine import Events
 from monai.engines import IterationEvents
 from torch import nn
 
-from sonoswitch.scripts.engine.events import StepEvents
-from sonoswitch.scripts.handlers.validation import BestWeightsHandler
 from sonoswitch.scripts.ops import perturbations
 from sonoswitch.scripts.ops.consistency import peer_loss, pixel_entropy, sharpened
 from sonoswitch.scripts.ops.exchange import displace_patches, swap_low_frequencies
 from sonoswitch.scripts.ops.losses import UNKNOWN, dice_loss
+from sonoswitch.scripts.training.events import StepEvents
+from sonoswitch.scripts.training.handlers.validation import BestWeightsHandler
 from sonoswitch.scripts.transforms.boxes import NoiseBox, draw_boxes
 from tests.formulas import RAMP, SOFT_DICE, W, assert_total, dice, s
 from tests.helpers import make_trainer, offline

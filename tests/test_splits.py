@@ -1,4 +1,4 @@
-"""No patient and no picture is on two sides, now or in a later run."""
+"""No patient and no picture is in two splits, now or in a later run."""
 
 import shutil
 from collections import Counter
@@ -9,9 +9,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 from sonoswitch import api
-from sonoswitch.scripts.data.cases import Case
-from sonoswitch.scripts.data.phantoms import Phantoms
-from sonoswitch.scripts.data.split import draw_sides, hide_outlines, remember_sides
+from sonoswitch.scripts.dataset.cases import Case
+from sonoswitch.scripts.dataset.phantoms import Phantoms
+from sonoswitch.scripts.dataset.split import draw_splits, hide_outlines, remember_splits
 from sonoswitch.scripts.formats.outlines.region import OutlineRef
 from tests import dicoms
 from tests.helpers import checked, lesion, read_rows, save, texture
@@ -28,12 +28,12 @@ def groups(**options):
     return sorted(sorted(c.name for c in cases if c.group == group) for group in {c.group for c in cases})
 
 
-def sides(run):
+def splits(run):
     return {row["input"]: row["split"] for row in read_rows(run / "split.csv")}
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_as_a_folder_grows_no_group_is_cut_or_changes_side(seed):
+def test_as_a_folder_grows_no_group_is_cut_or_changes_split(seed):
     rng = np.random.default_rng(seed)
     patients, has_mask, earlier = rng.integers(40, size=150), np.zeros(150, dtype=bool), []
     for count in (30, 80, 150):
@@ -48,19 +48,19 @@ def test_as_a_folder_grows_no_group_is_cut_or_changes_side(seed):
             )
             for n in rng.permutation(count)
         ]
-        drawn = draw_sides(cases, seed=count, holdout=rng.uniform(0, 0.9), earlier=remember_sides(earlier))
+        drawn = draw_splits(cases, seed=count, holdout=rng.uniform(0, 0.9), earlier=remember_splits(earlier))
         assert sorted(case.name for case in drawn) == sorted(case.name for case in cases)
         earlier += drawn
-        assert len({(case.group, case.side) for case in earlier}) == len({case.group for case in earlier})
+        assert len({(case.group, case.split) for case in earlier}) == len({case.group for case in earlier})
         assert any(case.role == "train" for case in drawn)
 
 
-def test_the_seed_and_the_holdout_decide_the_sides():
+def test_the_seed_and_the_holdout_decide_the_splits():
     outlined(30)
     splits = [checked(seed=seed).split.cases for seed in (0, 1, 0)]
     assert splits[0] == splits[2] != splits[1]
-    assert Counter(case.side for case in splits[0]) == {"train": 24, "val": 3, "test": 3}
-    assert Counter(case.side for case in checked(holdout=0.4).split.cases)["test"] == 6
+    assert Counter(case.split for case in splits[0]) == {"train": 24, "val": 3, "test": 3}
+    assert Counter(case.split for case in checked(holdout=0.4).split.cases)["test"] == 6
 
 
 def test_copies_and_screenshots_are_one_group():
@@ -148,9 +148,9 @@ def test_labeled_ratio_keeps_the_first_outlines_and_never_opens_the_rest():
 
 def test_a_new_run_inherits_the_split_and_never_tests_on_what_was_trained_on(train):
     folder = Phantoms(count=20, outlined=10, seed=3).write(Path("scans"))
-    before = sides(train(dataset_dir=folder, max_iters=1))
+    before = splits(train(dataset_dir=folder, max_iters=1))
     Phantoms(count=30, outlined=30, seed=3).write(folder)
-    after = sides(train(dataset_dir=folder, max_iters=1, seed=9))
+    after = splits(train(dataset_dir=folder, max_iters=1, seed=9))
     assert before.items() <= after.items()
     assert Counter(after.values()) == {"train": 24, "val": 3, "test": 3}
     rows = read_rows(api.run("check", dataset_dir=folder) / "cases.csv")
@@ -160,7 +160,7 @@ def test_a_new_run_inherits_the_split_and_never_tests_on_what_was_trained_on(tra
 def test_five_outlines_train_and_the_report_says_what_was_not_measured(train):
     outlined(5)
     run = train(dataset_dir="scans", max_iters=1)
-    assert set(sides(run).values()) == {"train"}
+    assert set(splits(run).values()) == {"train"}
     assert all(
         words in (run / "report.html").read_text() for words in ("not measured", "identity is unknown")
     )

@@ -1,19 +1,22 @@
 """What earlier versions stored still opens, and what a later one stored is refused by name."""
 
 import json
+import shutil
 from pathlib import Path
 
+import numpy as np
+import pydicom
 import pytest
 import torch
 
 from sonoswitch import api
-from sonoswitch.scripts.engine import checkpoints
-from sonoswitch.scripts.registry import model_folder
-from sonoswitch.scripts.workflows import run_folder
-from tests.helpers import read_json
+from sonoswitch.scripts.model import stored
+from sonoswitch.scripts.runs import record
+from sonoswitch.scripts.training import checkpoints
+from tests.helpers import audit, lesion, read_json, read_png, read_rows
 from tests.stored_examples import STORED, answer, unpack
 
-NAMES = sorted(path.name for path in STORED.iterdir())
+NAMES = sorted(path.name for path in STORED.glob("run*"))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -31,15 +34,13 @@ def test_a_stored_model_gives_its_answer_and_a_stored_run_resumes(name, tmp_path
 def test_an_example_has_the_current_formats(tmp_path):
     def versions(name):
         example = unpack(name, tmp_path / name)
-        stored = (
+        files = (
             example["checkpoint.pt"],
             *(read_json(STORED / name / f) for f in ("run.json", "metadata.json")),
         )
-        return [item["format_version"] for item in stored]
+        return [item["format_version"] for item in files]
 
-    assert [module.FORMAT_VERSION for module in (checkpoints, run_folder, model_folder)] in map(
-        versions, NAMES
-    )
+    assert [module.FORMAT_VERSION for module in (checkpoints, record, stored)] in map(versions, NAMES)
 
 
 @pytest.mark.parametrize("file", ["run/checkpoint.pt", "run/run.json", "model/configs/metadata.json"])
@@ -52,3 +53,29 @@ def test_a_later_format_is_refused_by_name(file, tmp_path):
     with pytest.raises(api.UserError, match=f"{file} has format version 99"):  # noqa: PT012
         api.load_model("model")
         api.run("training", dataset_dir="scans", output_dir="run", **options)
+
+
+def test_a_results_folder_of_format_1_goes_on_with_its_edits(tmp_path):
+    """In it, one edited scan was archived, one moved, and one gave its name and mask to another patient."""
+    unpack("run3-switch", tmp_path)
+    shutil.copytree(STORED / "results1", tmp_path, dirs_exist_ok=True)
+    before = {path: path.read_bytes() for path in Path("out/masks").glob("cine/*.png")}
+    options = {"dataset_dir": "in", "output_dir": "out", "model": "model", "settle_seconds": 0}
+    rows = read_rows(api.run("inference", **options) / "results.csv")
+    assert [(row["input"], row["status"], row["patient_id"]) for row in rows] == [
+        ("archived", "skipped", "P3"),
+        ("broken.png", "failed", ""),
+        ("cine", "ok", "P4"),
+        ("cine", "skipped", "P4"),
+        ("day/moved.png", "skipped", ""),
+        ("plain.png", "ok", ""),
+        ("reused", "ok", "P7"),
+    ]
+    assert {row["area_px"] for row in rows if row["status"] == "skipped"} == {"74"}
+    assert float(rows[0]["area_mm2"]) == pytest.approx(74 * 0.06, rel=1e-3)
+    assert pydicom.dcmread("out/dicom/archived_seg.dcm").pixel_array.sum() == 74
+    assert [scan_id for scan_id, event, _ in audit() if event == "segmented"] == [rows[-1]["scan_id"]]
+    (kept,) = Path("out/set-aside").rglob("reused_mask.png")
+    np.testing.assert_array_equal(read_png(kept), 255 * lesion())
+    assert before == {path: path.read_bytes() for path in before} != {}
+    assert read_rows(api.run("inference", **options) / "results.csv") == rows

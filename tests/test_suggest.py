@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sonoswitch import api
-from sonoswitch.scripts.inference.selection import choose_varied
+from sonoswitch.scripts.prediction.selection import choose_varied
 from tests import dicoms
 from tests.helpers import PHANTOM, SMALL_ENCODER, outlines, read_json, read_rows
 

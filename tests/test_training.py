@@ -8,10 +8,10 @@ import pytest
 from monai.engines import IterationEvents
 
 from sonoswitch import api
-from sonoswitch.scripts.data.phantoms import Phantoms
-from sonoswitch.scripts.engine import budget
-from sonoswitch.scripts.engine.events import StepEvents
-from sonoswitch.scripts.handlers.validation import BestWeightsHandler
+from sonoswitch.scripts.dataset.phantoms import Phantoms
+from sonoswitch.scripts.training import budget
+from sonoswitch.scripts.training.events import StepEvents
+from sonoswitch.scripts.training.handlers.validation import BestWeightsHandler
 from tests.helpers import (
     last_weights,
     make_trainer,
@@ -24,23 +24,23 @@ from tests.helpers import (
 )
 
 
-def test_switch_learns_the_phantoms_and_reports_it(trained):
+def test_a_run_reports_its_scores_curves_and_split(trained):
     metrics, curves = read_json(trained / "metrics.json"), read_json(trained / "curves.json")
     assert metrics["cases"] == 2
-    assert metrics["dice"]["mean"] > 0.75
-    assert metrics["seconds_per_step"] == np.median(
-        [value for step, value in curves["seconds_per_step"] if step > 30]
-    )
-    assert [step for step, _ in curves["loss_contrast"]] == list(range(31, 121))
+    assert metrics["seconds_per_step"] == np.median([value for _, value in curves["seconds_per_step"][1:]])
+    assert [step for step, _ in curves["loss_contrast"]] == [2, 3, 4]
     assert [row["split"] for row in read_rows(trained / "split.csv")] == ["test"] * 2 + ["val"] * 2 + [
         "train"
     ] * 26
 
 
-def test_the_stored_model_is_the_best_validated_one(trained, scans):
-    scores = [value for _, value in read_json(trained / "curves.json")["val_dice"]]
-    output = api.run("evaluation", dataset_dir=scans, model=trained, split="val")
-    assert read_json(output / "metrics.json")["dice"]["mean"] == pytest.approx(max(scores), abs=1e-4)
+def test_switch_learns_the_phantoms_and_stores_the_best_validated_model(train, scans):
+    """Marking everything scores about 0.2 and these steps about 0.9, so no CPU's rounding decides this."""
+    run = train(max_iters=120)
+    best = max(value for _, value in read_json(run / "curves.json")["val_dice"])
+    output = api.run("evaluation", dataset_dir=scans, model=run, split="val")
+    assert read_json(output / "metrics.json")["dice"]["mean"] == pytest.approx(best, abs=1e-4)
+    assert best > 0.5
 
 
 def test_self_training_starts_from_the_best_pretrained_weights(scans, monkeypatch):

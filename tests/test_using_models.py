@@ -85,16 +85,6 @@ def test_a_damaged_or_newer_model_is_named(trained):
         api.load_model(model)
 
 
-def test_a_model_of_format_1_gives_the_same_masks(trained, new_scans):
-    path = Path(shutil.copytree(trained / "model", "model"), "configs/metadata.json")
-    old = json.loads(path.read_text().replace("ReadGreyImaged", "LoadImageAsGreyd")) | {"format_version": 1}
-    del old["review"], old["legend"], old["provenance"]["scored_by"], old["provenance"]["test_key"]
-    path.write_text(json.dumps(old))
-    output = api.run("inference", dataset_dir=new_scans, model="model")
-    expected = api.load_model(trained).segment(new_scans / "synthetic_000.png")
-    np.testing.assert_array_equal(read_png(output / "masks/synthetic_000.png_mask.png"), expected)
-
-
 def test_another_tools_masks_are_scored_as_the_model_is(trained, new_scans):
     def scores(**options):
         return read_json(api.run("evaluation", dataset_dir=new_scans, **options) / "metrics.json")

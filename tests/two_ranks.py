@@ -12,7 +12,6 @@ from monai.bundle import run
 
 from sonoswitch import api
 from sonoswitch.scripts.errors import StopRequestedError
-from sonoswitch.scripts.files import BUNDLE_ROOT
 
 RANK = int(os.environ.get("RANK", 0))
 
@@ -39,7 +38,9 @@ if __name__ == "__main__":
         os.environ["JOB"] = name
         try:
             if name == "switch":
-                run(workflow, config_file=str(BUNDLE_ROOT / "configs/train.yaml"), output_dir=name, **options)
+                overlay = Path(f"overlay-{RANK}.json")  # MONAI would drop a value of None.
+                overlay.write_text(json.dumps(options))
+                run(workflow, config_file=overlay, workflow_name=api.Workflow, output_dir=name)
             else:
                 api.run(workflow, output_dir=name, **options)
         except (api.UserError, StopRequestedError) as error:

@@ -1,6 +1,6 @@
 # Train recipes at label ratios, over seeds or folds, on one split. docs/reference.md describes the options.
 compare:
-  _target_: sonoswitch.scripts.workflows.stock.run
+  _target_: sonoswitch.scripts.commands.monai_entry.run
   workflow: compare
 
 bundle_root: .
@@ -42,37 +42,4 @@ empty_frames: unlabeled
 contours: null
 holdout: 0.2
 
-phantoms: {_target_: sonoswitch.scripts.data.phantoms.Phantoms, count: 160, outlined: 50, seed: 1}
-folder:
-  _target_: sonoswitch.scripts.data.discovery.open_folder
-  dataset_dir: "@dataset_dir"
-  phantoms: "@phantoms"
-  labels_dir: "@labels_dir"
-  mask_suffix: "@mask_suffix"
-  manifest: "@manifest"
-  empty_frames: "@empty_frames"
-history: null  # Set from the earlier runs on this folder.
-checked:
-  _target_: sonoswitch.scripts.data.check.check_folder
-  inspection:
-    _target_: sonoswitch.scripts.data.inspection.Inspection
-    folder: "@folder"
-    patient_pattern: "@patient_pattern"
-    cache_dir: "@cache_dir"
-  rules:
-    _target_: sonoswitch.scripts.data.cases.OutlineRules
-    legend: {_target_: sonoswitch.scripts.data.legend.parse_classes, text: "@classes"}
-    empty_frames: "@empty_frames"
-    contours: "@contours"
-  seed: "@seed"
-  holdout: "@holdout"
-  history: "@history"
-split: {_target_: sonoswitch.scripts.data.check.trainable_split, checked: "@checked"}
-external:
-  _target_: sonoswitch.scripts.data.inspection.Inspection
-  cache_dir: "@cache_dir"
-  folder:
-    _target_: sonoswitch.scripts.data.discovery.open_folder
-    dataset_dir: "@external_dir"
-    mask_suffix: "@mask_suffix"
-    empty_frames: "@empty_frames"
+phantoms: {_target_: sonoswitch.scripts.dataset.phantoms.Phantoms, count: 160, outlined: 50, seed: 1}

@@ -1,6 +1,6 @@
 # Write a model as ONNX and TorchScript. docs/reference.md describes the options.
 export:
-  _target_: sonoswitch.scripts.workflows.stock.run
+  _target_: sonoswitch.scripts.commands.monai_entry.run
   workflow: export
 
 bundle_root: .
@@ -12,8 +12,4 @@ install: false
 
 # The images on which each file is checked against the original.
 dataset_dir: null
-phantoms: {_target_: sonoswitch.scripts.data.phantoms.Phantoms, count: 5, outlined: 0, seed: 2}
-dataset:
-  _target_: sonoswitch.scripts.data.discovery.open_folder
-  dataset_dir: "@dataset_dir"
-  phantoms: "@phantoms"
+phantoms: {_target_: sonoswitch.scripts.dataset.phantoms.Phantoms, count: 5, outlined: 0, seed: 2}

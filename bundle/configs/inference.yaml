@@ -1,13 +1,12 @@
 # Segment what is new in a folder. docs/reference.md describes the options.
 inference:
-  _target_: sonoswitch.scripts.workflows.stock.run
+  _target_: sonoswitch.scripts.commands.monai_entry.run
   workflow: inference
 
 bundle_root: .
 dataset_dir: null
 output_dir: null
 device: {_target_: sonoswitch.scripts.hardware.choose_device}
-seed: 0
 tracking_uri: null
 model_name: null
 model: null
@@ -50,27 +49,17 @@ postprocessing:
       keys: pred
       min_confidence: 0.85
 
-phantoms: {_target_: sonoswitch.scripts.data.phantoms.Phantoms, count: 12, outlined: 0, seed: 2}
+phantoms: {_target_: sonoswitch.scripts.dataset.phantoms.Phantoms, count: 12, outlined: 0, seed: 2}
 dataset:
-  _target_: sonoswitch.scripts.data.discovery.open_folder
+  _target_: sonoswitch.scripts.dataset.discovery.open_folder
   dataset_dir: "@dataset_dir"
   phantoms: "@phantoms"
   labels_dir: "@labels_dir"
   mask_suffix: "@mask_suffix"
   manifest: "@manifest"
   may_be_empty: true
-predictor:
-  _target_: sonoswitch.scripts.inference.predictor.Predictor
-  preprocessing: "@preprocessing"
-  network: "@network_def"
-  inferer: "@inferer"
-  postprocessing: "@postprocessing"
-  device: "@device"
-  batch_size: "@batch_size"
-  amp: "@amp"
 evaluator:
-  _target_: sonoswitch.scripts.inference.folder_segmenter.FolderSegmenter
-  predictor: "@predictor"
+  _target_: sonoswitch.scripts.results.segmenter.FolderSegmenter
   folder: "@dataset"
   redo: "@redo"
   settle_seconds: "@settle_seconds"

@@ -1,6 +1,6 @@
 # Train a segmenter on a folder, score it and register it. docs/reference.md describes the options.
 training:
-  _target_: sonoswitch.scripts.workflows.stock.run
+  _target_: sonoswitch.scripts.commands.monai_entry.run
   workflow: training
 
 bundle_root: .
@@ -30,14 +30,15 @@ contours: null
 holdout: 0.2
 labeled_ratio: null
 folds: null
-crop: {_target_: sonoswitch.scripts.data.habits.crop_spares_outlines, split: "@split"}
+crop: {_target_: sonoswitch.scripts.training.outline_statistics.crop_spares_outlines, split: "@split"}
 val_interval: 200
 val_min_cases: 10
 checkpoint_seconds: 60
 num_classes: "$@train#dataset.num_classes"
-has_normals: {_target_: sonoswitch.scripts.data.habits.has_empty_outline, labels: "$@train#dataset.labels"}
+has_normals: {_target_: sonoswitch.scripts.training.outline_statistics.has_empty_outline, labels: "$@train#dataset.labels"}
 
 # The default recipe, `switch`. A file in recipes/ replaces these ids.
+recipe_version: 1  # Raise it when a change, here or in the code, makes the recipe train otherwise.
 image_size: [224, 224]
 steps: 10000
 cpu_minutes: 30
@@ -71,7 +72,7 @@ schedule:
   _target_: sonoswitch.scripts.ops.schedules.warm_cosine
   _mode_: callable
 method:
-  _target_: sonoswitch.scripts.methods.lean_switch.LeanSwitch
+  _target_: sonoswitch.scripts.training.methods.lean_switch.LeanSwitch
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"
@@ -80,24 +81,24 @@ method:
   patch_share: 0.5
 method_handlers:
   pseudo_labels:
-    _target_: sonoswitch.scripts.handlers.pseudo_labels.PseudoLabelHandler
+    _target_: sonoswitch.scripts.training.handlers.pseudo_labels.PseudoLabelHandler
     largest_region:
-      _target_: sonoswitch.scripts.data.habits.one_region_is_the_rule
+      _target_: sonoswitch.scripts.training.outline_statistics.one_region_is_the_rule
       labels: "$@train#dataset.labels"
     allow_empty: "@has_normals"
     threshold: 0.4
     zooms: [0.875, 1, 1.125, 1.25]
   strong_view:
-    _target_: sonoswitch.scripts.handlers.strong_view.StrongViewHandler
+    _target_: sonoswitch.scripts.training.handlers.strong_view.StrongViewHandler
     augmentation: "@policies#probe_and_scanner"
   mss:
-    _target_: sonoswitch.scripts.handlers.mss.MSSHandler
+    _target_: sonoswitch.scripts.training.handlers.mss.MSSHandler
     probability: 0  # MSS lowers this recipe's Dice; see docs/results.md.
   fds:
-    _target_: sonoswitch.scripts.handlers.fds.FDSHandler
+    _target_: sonoswitch.scripts.training.handlers.fds.FDSHandler
     ratio: 0.0175
   ema:
-    _target_: sonoswitch.scripts.handlers.ema.EMAHandler
+    _target_: sonoswitch.scripts.training.handlers.ema.EMAHandler
     decay: 0.99
     warm_up: 8
     buffers: true
@@ -209,63 +210,52 @@ postprocessing:
       keep_best: "$not @has_normals"
 
 # The wiring that all recipes share.
-phantoms: {_target_: sonoswitch.scripts.data.phantoms.Phantoms, count: 160, outlined: 50, seed: 1}
-folder:
-  _target_: sonoswitch.scripts.data.discovery.open_folder
+phantoms: {_target_: sonoswitch.scripts.dataset.phantoms.Phantoms, count: 160, outlined: 50, seed: 1}
+dataset_options:
+  _target_: sonoswitch.scripts.dataset.check.DatasetOptions
   dataset_dir: "@dataset_dir"
   phantoms: "@phantoms"
+  cache_dir: "@cache_dir"
   labels_dir: "@labels_dir"
   mask_suffix: "@mask_suffix"
   manifest: "@manifest"
+  patient_pattern: "@patient_pattern"
+  classes: "@classes"
   empty_frames: "@empty_frames"
-model_roles: null  # These two are set by --init_model.
-model_legend: null
-history: null  # Set from the earlier runs on this folder.
-checked:
-  _target_: sonoswitch.scripts.data.check.check_folder
-  inspection:
-    _target_: sonoswitch.scripts.data.inspection.Inspection
-    folder: "@folder"
-    patient_pattern: "@patient_pattern"
-    cache_dir: "@cache_dir"
-  rules:
-    _target_: sonoswitch.scripts.data.cases.OutlineRules
-    legend: {_target_: sonoswitch.scripts.data.legend.parse_classes, text: "@classes", otherwise: "@model_legend"}
-    empty_frames: "@empty_frames"
-    contours: "@contours"
+  contours: "@contours"
   seed: "@seed"
   holdout: "@holdout"
   labeled_ratio: "@labeled_ratio"
-  history: "@history"
-  model_roles: "@model_roles"
-split: {_target_: sonoswitch.scripts.data.check.trainable_split, checked: "@checked"}
 budget:
-  _target_: sonoswitch.scripts.engine.budget.Budget
+  _target_: sonoswitch.scripts.training.budget.Budget
   steps: "@steps"
   cpu_minutes: "@cpu_minutes"
   max_iters: "@max_iters"
   minutes: "@minutes"
   folds: "@folds"
 predictor:
-  _target_: sonoswitch.scripts.inference.predictor.Predictor
+  _target_: sonoswitch.scripts.prediction.predictor.Predictor
   preprocessing: "@preprocessing"
   network: "@network_def"
   inferer: "@inferer"
   postprocessing: "@postprocessing"
   device: "@device"
-tracker: null  # These two are set once the run's folder and cases are known.
+  threaded: true
+# A run gives these three, and output_dir, once it knows its folder and its cases.
+split: {_target_: sonoswitch.scripts.dataset.check.trainable_split, options: "@dataset_options"}
+tracker: null
 preprocessing_key: null
 train:
   preprocessing: "@preprocessing"
   inferer: "@inferer"
   dataset:
-    _target_: sonoswitch.scripts.data.training_set.TrainingSet
+    _target_: sonoswitch.scripts.training.training_set.TrainingSet
     split: "@split"
     transform: "@train#preprocessing"
     cache_dir: "@cache_dir"
     transform_key: "@preprocessing_key"
   batches:
-    _target_: sonoswitch.scripts.data.batches.TwoStreamBatches
+    _target_: sonoswitch.scripts.training.batches.TwoStreamBatches
     dataset: "@train#dataset"
     labeled_size: "@labeled_batch"
     unlabeled_size: "@unlabeled_batch"
@@ -273,19 +263,19 @@ train:
     augment_unlabeled: "@augmentations#unlabeled"
     seed: "@seed"
   handlers:
-    - _target_: sonoswitch.scripts.handlers.validation.BestWeightsHandler
+    - _target_: sonoswitch.scripts.training.handlers.validation.BestWeightsHandler
       predictor: "@predictor"
       samples: "$@train#dataset.validation"
       interval: "@val_interval"
       min_cases: "@val_min_cases"
-    - _target_: sonoswitch.scripts.handlers.progress.ProgressHandler
-    - _target_: sonoswitch.scripts.handlers.tracking.TrackingHandler
+    - _target_: sonoswitch.scripts.training.handlers.progress.ProgressHandler
+    - _target_: sonoswitch.scripts.training.handlers.tracking.TrackingHandler
       tracker: "@tracker"
-    - _target_: sonoswitch.scripts.handlers.checkpoint.CheckpointHandler
+    - _target_: sonoswitch.scripts.training.handlers.checkpoint.CheckpointHandler
       folder: "@output_dir"
       interval_seconds: "@checkpoint_seconds"
   trainer:
-    _target_: sonoswitch.scripts.engine.trainer.MethodTrainer
+    _target_: sonoswitch.scripts.training.trainer.MethodTrainer
     device: "@device"
     method: "@method"
     batches: "@train#batches"

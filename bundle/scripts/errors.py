@@ -1,6 +1,5 @@
 """Errors that end a command with a message in place of a traceback."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -30,10 +29,9 @@ class StopRequestedError(Exception):
 
 @contextmanager
 def reading(name: object) -> Iterator[None]:
-    """Turn whatever a format's library raises on a damaged file into a `FileError`, and mute its warnings."""
+    """Turn whatever a format's library raises on a damaged file into a `FileError`."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     except FileError:
         raise
     except UserError as error:

@@ -8,7 +8,7 @@ projector_def:
   num_classes: "@num_classes"
   final_convolution: false
 method:
-  _target_: sonoswitch.scripts.methods.dual_vit.DualViT
+  _target_: sonoswitch.scripts.training.methods.dual_vit.DualViT
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"
@@ -24,9 +24,9 @@ method:
   threshold: 0.95
 method_handlers:
   ct_augment:
-    _target_: sonoswitch.scripts.handlers.ct_augment.CTAugmentHandler
+    _target_: sonoswitch.scripts.training.handlers.ct_augment.CTAugmentHandler
   ema:
-    _target_: sonoswitch.scripts.handlers.ema.EMAHandler
+    _target_: sonoswitch.scripts.training.handlers.ema.EMAHandler
     decay: 0.999
     warm_up: 1
     student: projectors

@@ -3,7 +3,7 @@ recipe: abd
 extends: [recipes/bcp.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.abd.AdaptiveDisplacement
+  _target_: sonoswitch.scripts.training.methods.abd.AdaptiveDisplacement
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"
@@ -12,25 +12,25 @@ method:
   peer: "%network_def"
 method_handlers:
   start_alike:
-    _target_: sonoswitch.scripts.handlers.start_alike.StartAlikeHandler
+    _target_: sonoswitch.scripts.training.handlers.start_alike.StartAlikeHandler
   second_view:
-    _target_: sonoswitch.scripts.handlers.second_view.SecondViewHandler
+    _target_: sonoswitch.scripts.training.handlers.second_view.SecondViewHandler
     augmentation: "@policies#box_and_jitter"
   strong_pseudo_labels:
-    _target_: sonoswitch.scripts.handlers.pseudo_labels.PseudoLabelHandler
+    _target_: sonoswitch.scripts.training.handlers.pseudo_labels.PseudoLabelHandler
     largest_region: true
     train_mode_parts: 2
     view: _strong
   pseudo_labels:
-    _target_: sonoswitch.scripts.handlers.pseudo_labels.PseudoLabelHandler
+    _target_: sonoswitch.scripts.training.handlers.pseudo_labels.PseudoLabelHandler
     largest_region: true
     train_mode_parts: 2
   box:
-    _target_: sonoswitch.scripts.handlers.mss.MSSHandler
+    _target_: sonoswitch.scripts.training.handlers.mss.MSSHandler
     coarse_patches: 1
     coarse_side: 0.6667
     fine_patches: 0
   ema:
-    _target_: sonoswitch.scripts.handlers.ema.EMAHandler
+    _target_: sonoswitch.scripts.training.handlers.ema.EMAHandler
     decay: 0.99
     buffers: true

@@ -3,7 +3,7 @@ recipe: advent
 extends: [protocols/common.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.advent.EntropyMinimisation
+  _target_: sonoswitch.scripts.training.methods.advent.EntropyMinimisation
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

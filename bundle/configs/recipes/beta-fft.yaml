@@ -3,7 +3,7 @@ recipe: beta-fft
 extends: [recipes/abd.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.beta_fft.BetaFFT
+  _target_: sonoswitch.scripts.training.methods.beta_fft.BetaFFT
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

@@ -3,7 +3,7 @@ recipe: caa-vit
 extends: [protocols/common.yaml, protocols/standard-teacher.yaml, networks/swin-unet.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.caa_vit.AdversarialInterpolation
+  _target_: sonoswitch.scripts.training.methods.caa_vit.AdversarialInterpolation
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

@@ -3,7 +3,7 @@ recipe: cct
 extends: [protocols/common.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.cct.CrossConsistency
+  _target_: sonoswitch.scripts.training.methods.cct.CrossConsistency
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

@@ -5,7 +5,7 @@ extends: [protocols/common.yaml, networks/swin-unet.yaml]
 labeled_batch: 8
 unlabeled_batch: 8
 method:
-  _target_: sonoswitch.scripts.methods.cps.CrossPseudoSupervision
+  _target_: sonoswitch.scripts.training.methods.cps.CrossPseudoSupervision
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

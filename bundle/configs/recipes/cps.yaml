@@ -3,7 +3,7 @@ recipe: cps
 extends: [protocols/common.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.cps.CrossPseudoSupervision
+  _target_: sonoswitch.scripts.training.methods.cps.CrossPseudoSupervision
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

@@ -14,7 +14,7 @@ peer_start:
   revision: d00d478bfaf1f417d34a1186673ad4b4be264c51
   folder: "@weights_dir"
 method:
-  _target_: sonoswitch.scripts.methods.cps.CrossPseudoSupervision
+  _target_: sonoswitch.scripts.training.methods.cps.CrossPseudoSupervision
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

@@ -3,7 +3,7 @@ recipe: dan
 extends: [protocols/common.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.dan.DeepAdversarialNetwork
+  _target_: sonoswitch.scripts.training.methods.dan.DeepAdversarialNetwork
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

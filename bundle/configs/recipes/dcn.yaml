@@ -3,7 +3,7 @@ recipe: dcn
 extends: [protocols/common.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.dcn.RotationConsistency
+  _target_: sonoswitch.scripts.training.methods.dcn.RotationConsistency
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

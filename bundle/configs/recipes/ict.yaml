@@ -3,7 +3,7 @@ recipe: ict
 extends: [protocols/common.yaml, protocols/standard-teacher.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.ict.InterpolationConsistency
+  _target_: sonoswitch.scripts.training.methods.ict.InterpolationConsistency
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

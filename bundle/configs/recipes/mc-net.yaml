@@ -3,7 +3,7 @@ recipe: mc-net
 extends: [protocols/constant-rate.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.mc_net.MutualConsistency
+  _target_: sonoswitch.scripts.training.methods.mc_net.MutualConsistency
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

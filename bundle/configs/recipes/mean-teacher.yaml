@@ -3,7 +3,7 @@ recipe: mean-teacher
 extends: [protocols/common.yaml, protocols/standard-teacher.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.mean_teacher.MeanTeacher
+  _target_: sonoswitch.scripts.training.methods.mean_teacher.MeanTeacher
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

@@ -3,7 +3,7 @@ recipe: ss-net
 extends: [protocols/constant-rate.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.ss_net.SmoothAndSeparate
+  _target_: sonoswitch.scripts.training.methods.ss_net.SmoothAndSeparate
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

@@ -5,7 +5,7 @@ steps: 30000
 labeled_batch: 16
 unlabeled_batch: 0
 method:
-  _target_: sonoswitch.scripts.methods.supervised.Supervised
+  _target_: sonoswitch.scripts.training.methods.supervised.Supervised
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

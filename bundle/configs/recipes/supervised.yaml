@@ -20,7 +20,7 @@ schedule:
   _target_: sonoswitch.scripts.ops.schedules.warm_cosine
   _mode_: callable
 method:
-  _target_: sonoswitch.scripts.methods.lean_switch.LeanSwitch
+  _target_: sonoswitch.scripts.training.methods.lean_switch.LeanSwitch
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"
@@ -29,7 +29,7 @@ method:
   patch_share: 0.5
 method_handlers:
   ema:
-    _target_: sonoswitch.scripts.handlers.ema.EMAHandler
+    _target_: sonoswitch.scripts.training.handlers.ema.EMAHandler
     decay: 0.99
     warm_up: 8
     buffers: true

@@ -22,7 +22,7 @@ schedule:
   _target_: sonoswitch.scripts.ops.schedules.cosine_decay
   _mode_: callable
 method:
-  _target_: sonoswitch.scripts.methods.switch.Switch
+  _target_: sonoswitch.scripts.training.methods.switch.Switch
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"
@@ -36,20 +36,20 @@ method:
   temperature: 0.07
 method_handlers:
   pseudo_labels:
-    _target_: sonoswitch.scripts.handlers.pseudo_labels.PseudoLabelHandler
+    _target_: sonoswitch.scripts.training.handlers.pseudo_labels.PseudoLabelHandler
     largest_region: true
     train_mode_parts: 2
   mss:
-    _target_: sonoswitch.scripts.handlers.mss.MSSHandler
+    _target_: sonoswitch.scripts.training.handlers.mss.MSSHandler
     coarse_patches: 2
     coarse_side: 0.5
     fine_patches: 2
     fine_side: 0.125
   fds:
-    _target_: sonoswitch.scripts.handlers.fds.FDSHandler
+    _target_: sonoswitch.scripts.training.handlers.fds.FDSHandler
     ratio: 0.0175
   ema:
-    _target_: sonoswitch.scripts.handlers.ema.EMAHandler
+    _target_: sonoswitch.scripts.training.handlers.ema.EMAHandler
     decay: 0.99
 augmentations:
   labeled: "@policies#weak_or_strong"

@@ -3,7 +3,7 @@ recipe: ua-mt
 extends: [protocols/common.yaml, protocols/standard-teacher.yaml]
 
 method:
-  _target_: sonoswitch.scripts.methods.ua_mt.UncertaintyAwareMeanTeacher
+  _target_: sonoswitch.scripts.training.methods.ua_mt.UncertaintyAwareMeanTeacher
   network: "@network_def"
   optimizer: "@optimizer"
   schedule: "@schedule"

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from ..formats.scan import Spacing
+from ..formats.calibration import Spacing
 
 METRICS = ("dice", "iou", "hd95", "asd")
 RATES = ("accuracy", "precision", "sensitivity", "specificity")

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..data.cases import ROLES, Case
-from ..data.inspection import Inspection
+from ..dataset.cases import ROLES, Case
+from ..dataset.inspection import Inspection
 from .scoring import ScoredCase
 from .summary import summarize
 
@@ -28,9 +28,9 @@ def select_split(inspection: Inspection, split: str, seen_as: Mapping[str, str])
 
     def role(case: Case) -> str | None:
         seen = seen_as.get(case.fingerprint)
-        if not inspection.folder.has_sides:
+        if not inspection.folder.has_splits:
             return seen
-        return "hidden" if case.side == "train" and seen != "train" else case.side
+        return "hidden" if case.split == "train" and seen != "train" else case.split
 
     return [case for case in inspection.cases if case.masks and split in ("all", role(case))]
 

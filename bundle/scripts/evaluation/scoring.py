@@ -1,20 +1,27 @@
 """Scoring cases, by a model or by the masks that another tool made."""
 
 import zlib
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import dataclass
 
 import numpy as np
 from tqdm import tqdm
 
-from ..data.cases import Case, Split
-from ..data.samples import Outlined, Prepared, Sample, load_sample, read_truth
+from ..dataset.cases import Case, Split
+from ..dataset.outlined import Outlined, read_truth
 from ..formats.kinds import open_scan
-from ..inference.prediction import Prediction
-from ..inference.predictor import Predictor
+from ..formats.masks import PackedMask
+from ..prediction.predictor import Predictor, PreparedScan
+from ..prediction.result import ScanResult
+from ..transforms.loading import Transform
 from .metrics import Score, score_mask
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample(Outlined):
+    """An outlined case, with the network's input for each labelled frame."""
+
+    prepared: PreparedScan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +30,7 @@ class ScoredCase:
 
     Attributes:
         pixel_mm2: The area of a pixel, if it is known.
-        shown: The frame with the most in it, and its predicted mask, compressed; for pictures.
+        shown: The frame with the most in it, and its predicted mask; for pictures.
         truth_key: A checksum of the outlines.
         confidence: The model's, as a mean over the frames.
     """
@@ -33,40 +40,30 @@ class ScoredCase:
     score: Score
     scanner: str = ""
     pixel_mm2: float | None = None
-    shown: tuple[int, bytes] = (0, b"")
+    shown: tuple[int, PackedMask] | None = None
     truth_key: int = 0
     confidence: float | None = None
 
-    def shown_mask(self, shape: Sequence[int]) -> np.ndarray:
-        """Return the predicted class numbers of the shown frame."""
-        return np.frombuffer(zlib.decompress(self.shown[1]), dtype=np.uint8).reshape(shape)
+
+def load_sample(split: Split, case: Case, preprocessing: Transform) -> Sample:
+    """Decode an outlined case, or raise `FileError`."""
+    scan = open_scan(split.root / case.name)
+    outlined = read_truth(split, case, scan)
+    return Sample(**vars(outlined), prepared=PreparedScan.of(scan, preprocessing, outlined.frames).kept())
 
 
-def predict_samples(
-    predictor: Predictor, samples: Iterable[Sample]
-) -> Iterator[tuple[Sample, list[Prediction]]]:
-    """Yield each sample with a prediction for each of its frames, holding only a few in memory at a time."""
-    waiting: deque[Sample] = deque()
-
-    def items() -> Iterator[Prepared]:
-        for sample in samples:
-            waiting.append(sample)
-            yield from sample.prepared
-
-    found = predictor.predict(items())
-    for first in found:
-        sample = waiting.popleft()
-        yield sample, [first, *islice(found, len(sample.frames) - 1)]
+def examine_samples(predictor: Predictor, samples: Iterable[Sample]) -> Iterator[tuple[Sample, ScanResult]]:
+    """Yield each sample with its result, holding only a few in memory at a time."""
+    waiting: dict[object, Sample] = {}
+    scans = (waiting.setdefault(sample.prepared.scan, sample).prepared for sample in samples)
+    return ((waiting.pop(result.scan), result) for result in predictor.examine_all(scans))
 
 
 def score_samples(predictor: Predictor, samples: Iterable[Sample]) -> list[ScoredCase]:
     """Score a model on each file once, over all its labelled frames."""
     return [
-        replace(
-            _scored(sample, np.stack([item.mask for item in found])),
-            confidence=float(np.mean([item.confidence for item in found])),
-        )
-        for sample, found in predict_samples(predictor, samples)
+        _scored(sample, result.masks, float(np.mean([frame.confidence or 0 for frame in result.frames])))
+        for sample, result in examine_samples(predictor, samples)
     ]
 
 
@@ -86,7 +83,7 @@ def score_stored(truths: Split, predictions: Split) -> list[ScoredCase]:
     return scored
 
 
-def _scored(outlined: Outlined, masks: np.ndarray) -> ScoredCase:
+def _scored(outlined: Outlined, masks: np.ndarray, confidence: float | None = None) -> ScoredCase:
     spacing = outlined.spacing_mm
     fullest = int(np.count_nonzero(outlined.truth if outlined.truth.any() else masks, axis=(1, 2)).argmax())
     return ScoredCase(
@@ -98,5 +95,6 @@ def _scored(outlined: Outlined, masks: np.ndarray) -> ScoredCase:
         scanner=outlined.scanner,
         pixel_mm2=spacing[0] * spacing[1] if spacing else None,
         truth_key=zlib.crc32(outlined.truth.tobytes()),
-        shown=(outlined.frames[fullest], zlib.compress(masks[fullest].tobytes(), 1)),
+        shown=(outlined.frames[fullest], PackedMask(masks[fullest])),
+        confidence=confidence,
     )

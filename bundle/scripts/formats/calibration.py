@@ -1,11 +1,13 @@
-"""Millimetres per pixel from a DICOM header (PS3.3 C.8.5.5)."""
+"""Millimetres per pixel, from a DICOM header (PS3.3 C.8.5.5) or a volume's geometry."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from pydicom import Dataset
 
-from .scan import Spacing, plausible_spacing
+Spacing = tuple[float, float]
+"""Millimetres from row to row, and from column to column."""
 
 _TWO_DIMENSIONAL, _CENTIMETRES = 1, 3
 _HELD_SHARE = 0.9
@@ -14,17 +16,27 @@ _EDGES = ("RegionLocationMinY0", "RegionLocationMaxY1", "RegionLocationMinX0", "
 
 @dataclass(frozen=True)
 class Calibration:
-    """The rectangles of a frame that have a scale, each with that scale."""
+    """The rectangles of a frame that have a scale: each a top, bottom, left and right, with that scale."""
 
-    regions: tuple[tuple[tuple[slice, slice], Spacing], ...] = ()
+    regions: Sequence[tuple[Sequence[int | None], Spacing]] = ()
+
+    @classmethod
+    def uniform(cls, spacing_mm: Sequence[float]) -> "Calibration":
+        """Give the whole frame a scale, unless it is impossible or the 1 mm that tools write for none."""
+        if (
+            len(spacing_mm) != 2
+            or np.allclose(spacing_mm, 1)
+            or not all(0 < mm < np.inf for mm in spacing_mm)
+        ):
+            return cls()
+        return cls([((0, None, 0, None), (float(spacing_mm[0]), float(spacing_mm[1])))])
 
     @classmethod
     def of(cls, header: Dataset) -> "Calibration":
         """Read the 2D ultrasound regions or, in a file that has no regions, its PixelSpacing."""
         items = header.get("SequenceOfUltrasoundRegions")
         if not items:
-            spacing = plausible_spacing(np.atleast_1d(header.get("PixelSpacing") or []).tolist())
-            return cls((((slice(None), slice(None)), spacing),) if spacing else ())
+            return cls.uniform(np.atleast_1d(header.get("PixelSpacing") or []).tolist())
         regions = []
         for item in items:
             top, bottom, left, right = (item.get(edge) or 0 for edge in _EDGES)
@@ -32,14 +44,14 @@ class Calibration:
             if bottom > header.Rows or right > header.Columns:
                 return cls()
             if spacing := _spacing(item):
-                regions.append(((slice(top, bottom + 1), slice(left, right + 1)), spacing))
-        return cls(tuple(regions))
+                regions.append(((top, bottom + 1, left, right + 1), spacing))
+        return cls(regions)
 
     def spacing_mm(self, mask: np.ndarray | None = None) -> Spacing | None:
         """Return the one scale of the regions that hold a mask or, without one, of all regions."""
-        regions = self.regions
+        regions = [((slice(*edges[:2]), slice(*edges[2:])), spacing) for edges, spacing in self.regions]
         if regions and mask is not None and mask.any():
-            regions = tuple((box, spacing) for box, spacing in regions if mask[box].any())
+            regions = [(box, spacing) for box, spacing in regions if mask[box].any()]
             outside = mask > 0
             for box, _ in regions:
                 outside[box] = False

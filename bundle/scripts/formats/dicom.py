@@ -1,6 +1,5 @@
 """DICOM stills and cines, decoded a frame at a time."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +13,24 @@ from ..errors import FileError, reading
 from . import jpeg_plugin
 from .calibration import Calibration
 from .grey import as_frame, black_and_white
-from .scan import Scan, Spacing
+from .scan import Scan
 
-logging.getLogger("pydicom").setLevel(logging.CRITICAL)  # It logs a traceback for each error that it raises.
 jpeg_plugin.register()
 
 SUFFIXES = (".dcm", ".dicom")
 MAKER = "SonoSwitch"
 """The Manufacturer of the DICOM files written here."""
+IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID")
+REQUIRED_IN_RESULTS = (
+    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "ReferringPhysicianName"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
+)
+OPTIONAL_IN_RESULTS = ("IssuerOfPatientID", "StudyDescription", "LossyImageCompression")
+_ATTRIBUTES = (
+    *(*IDENTIFIERS, *REQUIRED_IN_RESULTS, *OPTIONAL_IN_RESULTS),
+    *("Modality", "InstanceNumber", "Manufacturer", "ManufacturerModelName"),
+)
+_IN_MEMORY = Path("The Dataset")
 _PREAMBLE_BYTES = 128
 # Each is named, so that whatever else is installed, such as GDCM, changes nothing.
 _DECODERS = {
@@ -35,24 +44,18 @@ _DECODERS = {
 class DicomScan(Scan):
     """A DICOM image of any colour model. Its frames come from its header, never from an array's shape."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, source: Path | pydicom.Dataset) -> None:
+        self._source, path = source, source if isinstance(source, Path) else _IN_MEMORY
         with reading(path):
-            self.header = header = read_header(path)
+            self.header = header = read_header(source) if isinstance(source, Path) else source
             if "Rows" not in header or "Columns" not in header:
                 raise FileError(path, "it is cut short or not a DICOM image. Export or copy it again.")
             super().__init__(path, (header.Rows, header.Columns), int(header.get("NumberOfFrames") or 1))
-            self.patient = str(header.get("PatientID") or "")
-            self.study = str(header.get("StudyInstanceUID") or "")
-            self.uid = str(header.get("SOPInstanceUID") or "")
-            maker = (header.get("Manufacturer"), header.get("ManufacturerModelName"))
-            self.scanner = " ".join(str(part) for part in maker if part)
-            self._calibration = Calibration.of(header)
-
-    def spacing_mm(self, mask: np.ndarray | None = None) -> Spacing | None:
-        return self._calibration.spacing_mm(mask)
+            self.attributes = {name: str(header.get(name) or "") for name in _ATTRIBUTES if name in header}
+            self.calibration = Calibration.of(header)
 
     def _decode(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
-        for pixels in stored_frames(self.path, self.header, indices):
+        for pixels in stored_frames(self._source, self.header, indices):
             with reading(self.path):
                 frame = self._as_grey(pixels)
             yield frame
@@ -75,7 +78,7 @@ class DicomScan(Scan):
         """Give all frames one scale. Deep files often state more bits than they use."""
         if self.header.BitsStored == 8 and not self.header.PixelRepresentation:
             return 0, 255
-        frames = stored_frames(self.path, self.header, range(self.count))
+        frames = stored_frames(self._source, self.header, range(self.count))
         return black_and_white(np.array([(pixels.min(), pixels.max()) for pixels in frames]))
 
 
@@ -90,9 +93,11 @@ def read_header(path: Path) -> pydicom.Dataset:
     return pydicom.dcmread(path, stop_before_pixels=True, force=True)
 
 
-def stored_frames(path: Path, header: pydicom.Dataset, indices: Sequence[int]) -> Iterator[np.ndarray]:
+def stored_frames(
+    source: Path | pydicom.Dataset, header: pydicom.Dataset, indices: Sequence[int]
+) -> Iterator[np.ndarray]:
     """Yield frames as they are stored, but with YBR turned into RGB, or raise `FileError`."""
-    with reading(path):
+    with reading(path := source if isinstance(source, Path) else _IN_MEMORY):
         syntax = header.file_meta.get("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
         if syntax not in _DECODERS:
             raise FileError(
@@ -100,8 +105,8 @@ def stored_frames(path: Path, header: pydicom.Dataset, indices: Sequence[int]) -
                 f"its transfer syntax, {syntax.name} ({syntax}), has no decoder here. "
                 "Export it uncompressed, or as JPEG baseline.",
             )
-        source: Path | pydicom.Dataset = path
-        if syntax.is_deflated or not has_dicom_mark(path):  # pydicom cannot stream these.
+        is_file = isinstance(source, Path)
+        if is_file and (syntax.is_deflated or not has_dicom_mark(path)):  # pydicom cannot stream these.
             source = pydicom.dcmread(path, force=True)
             source.file_meta.TransferSyntaxUID = syntax
         # Without indices it walks a compressed file once, and not once for each frame.

@@ -14,19 +14,25 @@ def as_frame(pixels: npt.ArrayLike, *, levels: tuple[float, float] | None = None
 
     `levels` are the values of black and white. A cine or a volume passes those of all its frames.
     """
-    values = np.asarray(pixels)
-    is_colour = values.ndim == 3 and values.shape[2] in (3, 4)
-    if not (values.ndim == 2 or is_colour) or not values.size or values.dtype.kind not in "uif":
-        raise UserError(
-            f"an image must be (H, W) or (H, W, 3 or 4) numbers, not {values.shape} {values.dtype}."
-        )
-    values = values[..., :3] if is_colour else values
+    values = checked_pixels(pixels)
+    is_colour = values.ndim == 3
     black, white = levels or black_and_white(values)
     if is_colour and (black, white) == (0, 255):
         values = np.asarray(Image.fromarray(values.astype(np.uint8)).convert("L"))
     elif is_colour:
         values = values @ (0.299, 0.587, 0.114)
     return ((values.astype(np.float32) - np.float32(black)) / np.float32(white - black)).clip(0, 1)
+
+
+def checked_pixels(pixels: npt.ArrayLike) -> np.ndarray:
+    """Return (H, W) grey or (H, W, 3) colour numbers, or raise `UserError`."""
+    values = np.asarray(pixels)
+    is_colour = values.ndim == 3 and values.shape[2] in (3, 4)
+    if not (values.ndim == 2 or is_colour) or not values.size or values.dtype.kind not in "uif":
+        raise UserError(
+            f"an image must be (H, W) or (H, W, 3 or 4) numbers, not {values.shape} {values.dtype}."
+        )
+    return values[..., :3] if is_colour else values
 
 
 def black_and_white(values: np.ndarray) -> tuple[float, float]:

@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
+from pydicom import Dataset
 from pydicom.filereader import read_file_meta_info
 
 from ..errors import FileError, reading
 from . import dicom, pictures, volumes
 from .grey import as_frame
 from .scan import Scan
+
+ScanSource = Scan | str | PathLike[str] | Dataset | npt.ArrayLike
 
 _SEGMENTATION_CLASSES = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
 _PARTIAL_SUFFIXES = (".part", ".partial", ".filepart", ".crdownload", ".tmp")
@@ -72,10 +75,20 @@ def _by_content(path: Path) -> Kind:
         return Kind.DICOM if may_be else Kind.OTHER
 
 
-def open_scan(path: Path) -> Scan:
-    """Open an image file of any kind, or raise `FileError`."""
+def open_scan(source: ScanSource) -> Scan:
+    """Open an image file of any kind, a pydicom Dataset or an array of pixels, or raise `UserError`.
+
+    An array is (H, W), (H, W, 3 or 4), or a stack of those.
+    """
+    if isinstance(source, Scan):
+        return source
+    if isinstance(source, Dataset):
+        return dicom.DicomScan(source)
+    if not isinstance(source, str | PathLike):
+        return pictures.ArrayScan(source)
+    path = Path(source)
     if path.name.lower().endswith(pictures.SUFFIXES):
-        return pictures.PictureScan(path)
+        return pictures.ArrayScan(pictures.grey_values(pictures.open_picture(path)), path)
     return volumes.VolumeScan(path) if path.name.lower().endswith(volumes.SUFFIXES) else dicom.DicomScan(path)
 
 
@@ -83,7 +96,7 @@ def load_frame(source: str | PathLike[str] | npt.ArrayLike) -> np.ndarray:
     """Return the frame of a still's path, or of its pixels."""
     if not isinstance(source, str | PathLike):
         return as_frame(source)
-    scan = open_scan(Path(source))
+    scan = open_scan(source)
     if scan.count > 1:
         raise FileError(source, f"it has {scan.count} frames, where one is needed.")
     return next(scan.frames())

@@ -39,7 +39,7 @@ def _table(path: Path, text: str, separator: str) -> list[tuple[int, dict[str, s
     for column in MANIFEST_COLUMNS:
         if header.count(column) > 1:
             raise FileError(path, f"it has the column `{column}` twice. Delete one.")
-        # Passing over a column like `Patient ID` would put one patient on both sides.
+        # Passing over a column like `Patient ID` would put one patient in two splits.
         if column not in header and (like := [name for name in header if column in name]):
             raise FileError(path, f"it has the column `{like[0]}` but no `{column}`. Rename it.")
     table = []

@@ -1,7 +1,8 @@
-"""Writing predicted masks, sealed so that a person's later edit can be told."""
+"""Predicted masks: in memory, and in files that are sealed so that a person's later edit can be told."""
 
 import colorsys
 import hashlib
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,17 @@ PALETTE = np.array(
 """The colour of each class number."""
 
 _SEAL = "sonoswitch-pixels"
+
+
+class PackedMask:
+    """Class numbers, compressed so that those of a long cine fit in memory."""
+
+    def __init__(self, mask: np.ndarray) -> None:
+        self.shape, self.data = mask.shape, zlib.compress(mask.astype(np.uint8).tobytes(), 1)
+
+    def unpack(self) -> np.ndarray:
+        """Return the uint8 array."""
+        return np.frombuffer(bytearray(zlib.decompress(self.data)), dtype=np.uint8).reshape(self.shape)
 
 
 def write_mask(path: Path, mask: np.ndarray) -> None:

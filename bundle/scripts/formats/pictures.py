@@ -1,13 +1,14 @@
-"""PNG, JPEG, BMP and TIFF files."""
+"""PNG, JPEG, BMP and TIFF files, and pixels in memory."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import numpy.typing as npt
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ..errors import FileError, reading
-from .grey import as_frame
+from .grey import as_frame, black_and_white, checked_pixels
 from .scan import Scan, check_size
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
@@ -15,16 +16,23 @@ _FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 _DEEP_MODES = ("I", "F")
 
 
-class PictureScan(Scan):
-    """A picture, turned upright by its EXIF orientation."""
+class ArrayScan(Scan):
+    """The (H, W) grey or (H, W, 3 or 4) colour pixels of a still, or a stack of those."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, pixels: npt.ArrayLike, path: Path = Path("The array")) -> None:
         with reading(path):
-            self._frame = as_frame(grey_values(open_picture(path)))
-        super().__init__(path, self._frame.shape)
+            values = np.asarray(pixels)
+            self._pixels = np.stack(list(map(checked_pixels, values if is_stack(values) else [values])))
+            self._levels = black_and_white(self._pixels)
+        super().__init__(path, self._pixels.shape[1:3], len(self._pixels))
 
     def _decode(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
-        return (self._frame for _ in indices)
+        return (as_frame(self._pixels[index], levels=self._levels) for index in indices)
+
+
+def is_stack(pixels: np.ndarray) -> bool:
+    """Tell several images from one in colour."""
+    return pixels.ndim == 4 or (pixels.ndim == 3 and pixels.shape[2] not in (3, 4))
 
 
 def open_picture(path: Path) -> Image.Image:

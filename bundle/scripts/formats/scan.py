@@ -1,34 +1,70 @@
-"""What every kind of image file offers once it is open, and the limits on its size."""
+"""What every kind of scan offers once it is open, and the limits on its size."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import FileError
+from .calibration import Calibration, Spacing
 
 MAX_PIXELS = 50_000_000
 MAX_FRAMES = 20_000
 
-Spacing = tuple[float, float]
-"""Millimetres from row to row, and from column to column."""
+_IDENTIFYING = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "PatientID", "PatientName")
 
 
-class Scan(ABC):
-    """A still, a cine or a sweep, as a series of upright grey frames.
+class Scan:
+    """A still, a cine or a sweep, as a series of upright grey frames. Subclasses decode them.
 
     Attributes:
         shape: The rows and columns of each frame.
         count: How many frames it has.
-        patient: The patient's ID, if the file states one. So with `study`, `uid` and `scanner`.
+        attributes: What a DICOM header says of the patient, the study and the scanner, by keyword.
+        affine: For a volume, from (column, row, slice) to RAS millimetres.
     """
 
-    patient = study = uid = scanner = ""
+    attributes: Mapping[str, str] = {}
+    calibration = Calibration()
+    affine: np.ndarray | None = None
 
     def __init__(self, path: Path, shape: Sequence[int], count: int = 1) -> None:
         check_size(path, shape, count)
         self.path, self.shape, self.count = path, (int(shape[0]), int(shape[1])), count
+
+    @classmethod
+    def from_description(cls, description: Mapping[str, Any], path: Path, id: str) -> "Scan":
+        """Return all of a scan but its pixels, which is enough to measure a mask and to report it."""
+        scan = Scan(path, description["shape"], description["count"])
+        scan.id, scan.attributes = id, description["attributes"]
+        scan.calibration = Calibration(description["calibration"])
+        scan.affine = description["affine"] and np.array(description["affine"])
+        return scan
+
+    def describe(self) -> dict[str, Any]:
+        """Return the JSON values that `from_description` reads."""
+        return {name: getattr(self, name) for name in ("shape", "count", "attributes")} | {
+            "calibration": self.calibration.regions,
+            "affine": None if self.affine is None else self.affine.tolist(),
+        }
+
+    @cached_property
+    def id(self) -> str:
+        """A digest of its pixels, geometry, patient and UIDs. A rename or a lossless export keeps it."""
+        identity = self.describe() | {"attributes": [self.attributes.get(name) for name in _IDENTIFYING]}
+        total = hashlib.sha256(json.dumps(identity).encode())
+        for frame in self.frames():
+            total.update(np.ascontiguousarray(frame).data)
+        return total.hexdigest()[:24]
+
+    @property
+    def scanner(self) -> str:
+        """The maker and the model, if the file states them."""
+        return " ".join(filter(None, map(self.attributes.get, ("Manufacturer", "ManufacturerModelName"))))
 
     def frames(self, indices: Sequence[int] | None = None) -> Iterator[np.ndarray]:
         """Yield all or some frames as (H, W) float32 in [0, 1], one at a time, or raise `FileError`."""
@@ -36,10 +72,10 @@ class Scan(ABC):
 
     def spacing_mm(self, mask: np.ndarray | None = None) -> Spacing | None:
         """Return the scale where a mask lies, or of the whole frame, if the file states it beyond doubt."""
-        return None
+        return self.calibration.spacing_mm(mask)
 
-    @abstractmethod
-    def _decode(self, indices: Sequence[int]) -> Iterator[np.ndarray]: ...
+    def _decode(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
+        raise FileError(self.path, "its pixels are not at hand.")
 
 
 def check_size(path: Path, shape: Sequence[int], count: int = 1) -> None:
@@ -50,13 +86,6 @@ def check_size(path: Path, shape: Sequence[int], count: int = 1) -> None:
         raise FileError(path, f"it is over the limit of {MAX_PIXELS:,} pixels a frame. Shrink it.")
     if count > MAX_FRAMES:
         raise FileError(path, f"it is over the limit of {MAX_FRAMES:,} frames. Export it in parts.")
-
-
-def plausible_spacing(spacing_mm: Sequence[float]) -> Spacing | None:
-    """Return a stated spacing, unless it is impossible or the 1 mm that tools write for want of one."""
-    if len(spacing_mm) != 2 or np.allclose(spacing_mm, 1) or not all(0 < mm < np.inf for mm in spacing_mm):
-        return None
-    return float(spacing_mm[0]), float(spacing_mm[1])
 
 
 def spread(count: int, limit: int) -> list[int]:

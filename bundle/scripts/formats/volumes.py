@@ -13,8 +13,9 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from ..errors import FileError, reading
+from .calibration import Calibration
 from .grey import as_frame, black_and_white
-from .scan import Scan, Spacing, check_size, plausible_spacing
+from .scan import Scan, check_size
 
 SUFFIXES = (".nii.gz", ".nii", ".nrrd")
 MAX_VOXELS = 1_000_000_000
@@ -58,11 +59,10 @@ class VolumeScan(Scan):
         if layers not in (1, 3, 4):
             raise FileError(path, f"it has {layers} channels. Export it as grey or RGB.")
         super().__init__(path, (rows, columns), slices)
+        self.affine = self.volume.affine
+        self.calibration = Calibration.uniform(np.linalg.norm(self.affine[:3, 1::-1], axis=0).tolist())
         with reading(path):
             self._levels = black_and_white(self.volume.voxels[:3])
-
-    def spacing_mm(self, mask: np.ndarray | None = None) -> Spacing | None:
-        return plausible_spacing(np.linalg.norm(self.volume.affine[:3, 1::-1], axis=0).tolist())
 
     def _decode(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
         for index in indices:

@@ -54,13 +54,20 @@ class DinoSegmenter(nn.Module):
         self.std = nn.Buffer(torch.tensor(_IMAGENET_STD).view(3, 1, 1), persistent=False)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        return self._decode(self._encode(images, None), images)
+        return self._decode(self._tapped(self._layers(images, None)), images)
+
+    def outputs(self, images: torch.Tensor) -> dict[str, torch.Tensor]:
+        """Return the logits as `pred`, and the mean token after the middle block as `features`."""
+        layers = self._layers(images, None)
+        return {
+            "pred": self._decode(self._tapped(layers), images),
+            "features": layers[len(layers) // 2].mean(1),
+        }
 
     def encode(self, images: torch.Tensor) -> list[torch.Tensor]:
         """Return the (B, width, h, w) maps of the four blocks that the decoder reads."""
-        return list(
-            self._encode(images, None).unflatten(1, self._grid(images)).permute(0, 3, 1, 2).chunk(_TAPS, 1)
-        )
+        tokens = self._tapped(self._layers(images, None))
+        return list(tokens.unflatten(1, self._grid(images)).permute(0, 3, 1, 2).chunk(_TAPS, 1))
 
     def decode(self, maps: list[torch.Tensor], images: torch.Tensor) -> torch.Tensor:
         """Return the logits for what `encode` made of these images."""
@@ -77,7 +84,8 @@ class DinoSegmenter(nn.Module):
         order = torch.rand(len(images), len(cells), device=images.device).argsort(1)
         kept = order[:, : max(1, int(share * len(cells)))]
         distances = (cells[None, :, None] - cells[kept][:, None]).square().sum(-1)
-        return self._decode((-_BLEND_FALLOFF * distances).softmax(-1) @ self._encode(images, kept), images)
+        tokens = self._tapped(self._layers(images, kept))
+        return self._decode((-_BLEND_FALLOFF * distances).softmax(-1) @ tokens, images)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Compile the parts that `forward` and `glimpse` share. Twelve equal blocks compile as one."""
@@ -87,11 +95,11 @@ class DinoSegmenter(nn.Module):
     def _grid(self, images: torch.Tensor) -> list[int]:
         return [(side + self.patch_px - 1) // self.patch_px for side in images.shape[-2:]]
 
-    def _encode(self, images: torch.Tensor, kept: torch.Tensor | None) -> torch.Tensor:
+    def _layers(self, images: torch.Tensor, kept: torch.Tensor | None) -> list[torch.Tensor]:
         size = [cells * self.patch_px for cells in self._grid(images)]
-        layers = self.encoder(
-            (F.interpolate(images, size=size, mode="bilinear") - self.mean) / self.std, kept
-        )
+        return self.encoder((F.interpolate(images, size=size, mode="bilinear") - self.mean) / self.std, kept)
+
+    def _tapped(self, layers: list[torch.Tensor]) -> torch.Tensor:
         return torch.cat(
             [F.layer_norm(layers[tap][:, 1:], layers[tap].shape[-1:]) for tap in self.taps], dim=-1
         )

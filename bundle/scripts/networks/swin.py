@@ -17,7 +17,7 @@ class Block(nn.Module):
         width: Channels.
         heads: Attention heads.
         shifted: Move the windows by half their side, unless one window holds the whole grid.
-        drop_rate: The chance that training skips a branch for an image.
+        drop_rate: The probability that training skips a branch for an image.
     """
 
     def __init__(self, width: int, heads: int, *, shifted: bool, drop_rate: float) -> None:
@@ -35,7 +35,14 @@ class Block(nn.Module):
         self.bias_rows = nn.Buffer((2 * _WINDOW - 1) * rows + columns, persistent=False)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        tokens = tokens + self._dropped(self._attend(self.norm1(tokens)))
+        return self.feed_forward(self.attention(tokens))
+
+    def attention(self, tokens: torch.Tensor) -> torch.Tensor:
+        """Add the first branch."""
+        return tokens + self._dropped(self._attend(self.norm1(tokens)))
+
+    def feed_forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        """Add the second."""
         return tokens + self._dropped(self.reduce(F.gelu(self.expand(self.norm2(tokens)))))
 
     def _attend(self, tokens: torch.Tensor) -> torch.Tensor:

@@ -50,15 +50,25 @@ class SwinUNet(nn.Module):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         return self.decode(self.encode(images), images)
 
+    def outputs(self, images: torch.Tensor) -> dict[str, torch.Tensor]:
+        """Return the logits as `pred`, and the mean token after the deepest attention as `features`."""
+        maps, attended = self._encode(images)
+        return {"pred": self.decode(maps, images), "features": attended.mean((1, 2))}
+
     def encode(self, images: torch.Tensor) -> list[torch.Tensor]:
         """Return the (B, C, h, w) input of each stage but the last, then the last one's output."""
+        return self._encode(images)[0]
+
+    def _encode(self, images: torch.Tensor) -> tuple[list[torch.Tensor], torch.Tensor]:
         height, width = images.shape[-2:]
         padded = F.pad(images, (0, -width % self.multiple_px, 0, -height % self.multiple_px))
-        maps = [self.patch_norm(self.patches(padded.expand(-1, 3, -1, -1)).permute(0, 2, 3, 1))]
+        attended = self.patch_norm(self.patches(padded.expand(-1, 3, -1, -1)).permute(0, 2, 3, 1))
+        maps = [attended]
         for stage in self.encoder:
-            maps.append(stage(maps[-1]))
+            tokens, attended = stage(maps[-1])
+            maps.append(tokens)
         maps.pop(-2)
-        return [tokens.permute(0, 3, 1, 2) for tokens in maps]
+        return [tokens.permute(0, 3, 1, 2) for tokens in maps], attended
 
     def decode(self, maps: list[torch.Tensor], images: torch.Tensor) -> torch.Tensor:
         """Return the logits for what `encode` made of these images."""
@@ -76,8 +86,9 @@ class _EncoderStage(nn.Module):
         super().__init__()
         self.blocks, self.ending = _pair(width, heads, rates), ending
 
-    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        return self.ending(self.blocks(tokens))
+    def forward(self, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        attended = self.blocks[1].attention(self.blocks[0](tokens))  # type: ignore[operator]
+        return self.ending(self.blocks[1].feed_forward(attended)), attended  # type: ignore[operator]
 
 
 class _DecoderStage(nn.Module):

@@ -1,7 +1,8 @@
 """The U-Net that Switch and most of its rivals train."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -44,6 +45,22 @@ class UNet(nn.Module):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         return self.decode(self.encode(images), images)
 
+    def outputs(self, images: torch.Tensor) -> dict[str, torch.Tensor]:
+        """Return the logits as `pred`, and the mean of the bottleneck's last convolution as `features`."""
+        maps: list[torch.Tensor] = []
+        block: Any
+        for block in self.encoder:
+            convolved = block.convolve(F.max_pool2d(maps[-1], 2) if maps else images)
+            maps.append(block.activate(convolved))
+        return {"pred": self.decode(maps, images), "features": convolved.mean((2, 3))}
+
+    def foldable(self) -> Iterator[tuple[nn.Module, str, str]]:
+        """Name each convolution with the batch norm that folds into it: all but that of `features`."""
+        for block in (module for module in self.modules() if isinstance(module, _Block)):
+            yield block, "conv1", "norm1"
+            if block is not self.encoder[-1]:
+                yield block, "conv2", "norm2"
+
     def encode(self, images: torch.Tensor) -> list[torch.Tensor]:
         """Return the maps of each level, finest first."""
         maps: list[torch.Tensor] = []
@@ -74,8 +91,6 @@ class _Decoder(nn.ModuleList):
 
 
 class _Block(nn.Module):
-    foldable = (("conv1", "norm1"), ("conv2", "norm2"))
-
     def __init__(self, inputs: int, outputs: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.conv1, self.norm1 = nn.Conv2d(inputs, outputs, 3, padding=1), nn.BatchNorm2d(outputs)
@@ -83,14 +98,19 @@ class _Block(nn.Module):
         self.conv2, self.norm2 = nn.Conv2d(outputs, outputs, 3, padding=1), nn.BatchNorm2d(outputs)
 
     def forward(self, maps: torch.Tensor, more: torch.Tensor | None = None) -> torch.Tensor:
+        return self.activate(self.convolve(maps, more))
+
+    def convolve(self, maps: torch.Tensor, more: torch.Tensor | None = None) -> torch.Tensor:
         """Take `maps`, or what would be its concatenation with `more` along the channels."""
         if more is None:
             maps = self.conv1(maps)
         else:  # Convolving the halves apart spares the largest tensor of the network, and its copies.
             first, second = self.conv1.weight.chunk(2, dim=1)
             maps = F.conv2d(maps, first, self.conv1.bias, padding=1).add_(F.conv2d(more, second, padding=1))
-        maps = self.activation(self.norm1(maps))
-        return F.leaky_relu_(self.norm2(self.conv2(maps)))
+        return self.conv2(self.activation(self.norm1(maps)))
+
+    def activate(self, convolved: torch.Tensor) -> torch.Tensor:
+        return F.leaky_relu_(self.norm2(convolved))
 
 
 class _UpBlock(nn.Module):

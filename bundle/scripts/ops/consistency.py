@@ -18,14 +18,14 @@ def peer_loss(
     return torch.stack([loss(pupil, labels) for (pupil, _), (_, labels) in permutations(labelled, 2)]).sum()
 
 
-def pixel_entropy(chances: torch.Tensor) -> torch.Tensor:
+def pixel_entropy(predicted: torch.Tensor) -> torch.Tensor:
     """Return the (B, H, W) entropy, in nats."""
-    return -(chances * (chances + 1e-6).log()).sum(1)
+    return -(predicted * (predicted + 1e-6).log()).sum(1)
 
 
-def sharpened(chances: torch.Tensor) -> torch.Tensor:
+def sharpened(predicted: torch.Tensor) -> torch.Tensor:
     """Push each class's probability away from a half, at temperature 0.1, without renormalising."""
-    return chances**_SHARPENING / (chances**_SHARPENING + (1 - chances) ** _SHARPENING)
+    return predicted**_SHARPENING / (predicted**_SHARPENING + (1 - predicted) ** _SHARPENING)
 
 
 def spread_gate(peers: Sequence[torch.Tensor], threshold: float) -> tuple[torch.Tensor, torch.Tensor]:
@@ -33,7 +33,7 @@ def spread_gate(peers: Sequence[torch.Tensor], threshold: float) -> tuple[torch.
 
     A class passes if (its probability - the lowest) / the highest is above the threshold.
     """
-    chances = torch.stack(list(peers)).detach()
-    spread = (chances - chances.amin(2, keepdim=True)) / chances.amax(2, keepdim=True)
+    predicted = torch.stack(list(peers)).detach()
+    spread = (predicted - predicted.amin(2, keepdim=True)) / predicted.amax(2, keepdim=True)
     votes, labels = (spread * (spread > threshold)).sum(0).max(1)
     return labels, votes > 0

@@ -61,9 +61,9 @@ def dice_loss(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
     return soft_dice_loss(probabilities(logits), _one_hot(target, logits))
 
 
-def soft_dice_loss(chances: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+def soft_dice_loss(predicted: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
     """Return the same for (B, C, H, W) probabilities on both sides."""
-    both, first, second = (maps.sum((0, 2, 3)) for maps in (chances * target, chances**2, target**2))
+    both, first, second = (maps.sum((0, 2, 3)) for maps in (predicted * target, predicted**2, target**2))
     return 1 - ((2 * both + _EPSILON) / (first + second + _EPSILON)).mean()
 
 

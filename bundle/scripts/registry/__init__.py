@@ -1,1 +1,1 @@
-"""The stored model, and MLflow."""
+"""Tracking and the model registry, in MLflow."""

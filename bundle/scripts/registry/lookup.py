@@ -1,6 +1,7 @@
 """Finding the model that `--model` names, or the default one."""
 
 import json
+import logging
 import os
 import re
 from dataclasses import dataclass
@@ -9,14 +10,16 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from ..errors import UserError, bullets
-from ..files import RUNS_DIR
-from .model_folder import METADATA, WEIGHTS, StoredModel
+from ..files import BUNDLE_ROOT, RUNS_DIR
+from ..model.stored import METADATA, WEIGHTS, StoredModel
 from .pyfunc import MODEL_FOLDER
 from .store import Store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities.model_registry import ModelVersion
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_NAME, DEMO_NAME = "sonoswitch", "sonoswitch-demo"
 _ADDRESS = re.compile(r"models:/(?P<name>[^/@']+)(@(?P<alias>[\w-]+)|/(?P<version>\d+|latest))")
@@ -32,6 +35,36 @@ class FoundModel:
 
     model: StoredModel
     address: str
+
+    def __str__(self) -> str:
+        origin = ", trained on synthetic phantoms" if self.model.provenance["synthetic"] else ""
+        return f"{self.address} ({self.model.provenance['recipe']}{origin})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegistryOptions:
+    """The options that name the MLflow store and a model."""
+
+    tracking_uri: str | None = None
+    model_name: str | None = None
+    model: str | None = None
+    bundle_root: Path = BUNDLE_ROOT
+
+    @property
+    def store(self) -> Store | None:
+        """The store, unless tracking is off."""
+        return Store.named(self.tracking_uri)
+
+    def choose(self, *, for_phantoms: bool = False) -> FoundModel:
+        """Open `--model` or the default one, and say which it is."""
+        if self.model is not None:
+            found = find_model(self.model, self.store)
+        else:
+            found = _default_model(
+                self.store, self.model_name or DEFAULT_NAME, Path(self.bundle_root), for_phantoms
+            )
+        logger.info("Model: %s", found)
+        return found
 
 
 def find_model(address: str, store: Store | None) -> FoundModel:
@@ -55,7 +88,7 @@ def find_model(address: str, store: Store | None) -> FoundModel:
     )
 
 
-def default_model(store: Store | None, *, name: str, bundle_root: Path, for_phantoms: bool) -> FoundModel:
+def _default_model(store: Store | None, name: str, bundle_root: Path, for_phantoms: bool) -> FoundModel:
     """Return the champion, else the installed model, else the only finished run.
 
     A model trained on phantoms is the default only for phantoms, and there the newest comes first.

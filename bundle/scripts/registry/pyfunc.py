@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ... import __version__
-from ..inference.predictor import Predictor
+from ..formats.pictures import is_stack
+from ..prediction.predictor import Predictor
 
 MODEL_FOLDER = "data/model"
 """Where the model folder lies inside a registered version."""
@@ -45,6 +46,6 @@ class PyfuncModel:
         if isinstance(model_input, list) and all(np.ndim(image) >= 2 for image in model_input):
             return [self.predictor.segment(np.asarray(image)) for image in model_input]
         pixels = np.asarray(model_input)
-        if pixels.ndim == 4 or (pixels.ndim == 3 and pixels.shape[-1] not in (3, 4)):
+        if is_stack(pixels):  # Each is an image of its own, and not a frame of a cine.
             return np.stack([self.predictor.segment(image) for image in pixels])
         return self.predictor.segment(pixels)

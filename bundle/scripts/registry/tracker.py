@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from .card import model_card, model_facts
-from .model_folder import METADATA, read_metadata
+from ..model.stored import METADATA, read_metadata
+from ..reports.model_card import model_card, model_facts
 from .pyfunc import save_pyfunc
 from .store import Store, StoreError
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..data.check import Checked
-from ..data.groups import advise_on_test, describe_identity, identical_files
-from ..data.legend import class_of
-from ..data.listed import SIDES
-from ..data.samples import read_outlined
+from ..dataset.check import Checked
+from ..dataset.groups import advise_on_test, describe_identity, identical_files
+from ..dataset.legend import class_of
+from ..dataset.listed import SPLITS
+from ..dataset.outlined import read_outlined
 from ..errors import FileError
 from ..formats.scan import spread
 from .overlays import overlay_uri
@@ -37,7 +37,7 @@ def write_check_page(output_dir: Path, checked: Checked, counts: Mapping[str, in
         copies=identical_files(cases),
         problems=found.problems,
         unused={name: why for name, why in (found.failed | found.skipped).items() if name not in refused},
-        sides={side: [case for case in cases if case.side == side] for side in SIDES},
+        splits={split: [case for case in cases if case.split == split] for split in SPLITS},
         labels={label: (class_of(label, checked.split.rules.legend), n) for label, n in found.labels.items()},
         tallies=tallies,
         pictures=list(_contact_sheet(checked)),
@@ -55,4 +55,4 @@ def _contact_sheet(checked: Checked) -> Iterator[Picture]:
         except FileError:  # Its labels have no class numbers, which the page reports.
             continue
         name = frame_name(case.name, index, checked.inspection.facts[case.name].count)
-        yield name, case.side, overlay_uri(frame, truth)
+        yield name, case.split, overlay_uri(frame, truth)

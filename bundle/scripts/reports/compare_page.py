@@ -6,7 +6,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from ..data.folder import Folder
+from ..dataset.folder import Folder
 from . import figures
 from .pages import write_page
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import jinja2
 
-from ..data.folder import Folder
+from ..dataset.folder import Folder
 from ..files import write_text
 
 Picture = tuple[str, str, str]

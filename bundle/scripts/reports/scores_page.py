@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ... import __version__
-from ..data.cases import Split
-from ..data.folder import Folder
-from ..data.groups import ENOUGH_PATIENTS
+from ..dataset.cases import Split
+from ..dataset.folder import Folder
+from ..dataset.groups import ENOUGH_PATIENTS
 from ..errors import FileError
 from ..evaluation.scoring import ScoredCase
 from ..evaluation.summary import lesion_areas
@@ -77,10 +77,10 @@ def _examples(scored: Sequence[ScoredCase]) -> dict[str, list[ScoredCase]]:
 
 
 def _pictures(split: Split, items: Sequence[ScoredCase]) -> Iterator[Picture]:
-    for item in items:
+    for item, (index, mask) in ((item, item.shown) for item in items if item.shown):
         with suppress(FileError):  # A file may have moved during a long run.
-            scan, index = open_scan(split.root / item.case.name), item.shown[0]
+            scan = open_scan(split.root / item.case.name)
             truth = split.rules.read(split.root, item.case, scan)[index]
             note = f"Dice {item.score.means['dice']:.2f}" if item.score.truth_px else "no true lesion"
-            uri = comparison_uri(next(scan.frames([index])), item.shown_mask(scan.shape), truth)
+            uri = comparison_uri(next(scan.frames([index])), mask.unpack(), truth)
             yield frame_name(item.case.name, index, scan.count), note, uri

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from ..data.batches import Views
 from ..errors import check_share
 from ..hardware import upload
+from .policies import Views
 
 
 class NoiseBox:

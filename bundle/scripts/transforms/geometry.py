@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import torch.nn.functional as F
 
-from ..data.batches import Views
 from ..hardware import upload
+from .policies import Views
 
 
 class Flip:

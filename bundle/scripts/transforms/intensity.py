@@ -6,9 +6,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from ..data.batches import Views
 from ..hardware import upload
-from .policies import Chain, OneOf
+from .policies import Chain, OneOf, Views
 
 _PIXELS = (1, 2, 3)
 

@@ -4,15 +4,19 @@ An augmentation takes a batch and a NumPy generator and returns a new batch. All
 the host, and each operation runs once on all the images that chose it, so a GPU is never waited for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from monai.transforms import Randomizable
 
-from ..data.batches import Augmentation, Views
-from ..data.samples import Transform
 from ..hardware import upload
+from .loading import Transform
+
+Views = dict[str, torch.Tensor]
+"""(B, C, H, W) `image` and, for labelled images, (B, H, W) `label`."""
+
+Augmentation = Callable[[Views, np.random.Generator], Views]
 
 
 class Identity:
@@ -35,16 +39,16 @@ class Chain:
 
 
 class OneOf:
-    """Applies one operation to each image, with equal chances unless `weights` are given."""
+    """Applies one operation to each image, with equal probabilities unless `weights` are given."""
 
     def __init__(self, *, operations: Sequence[Augmentation], weights: Sequence[float] | None = None) -> None:
         if weights is not None and len(weights) != len(operations):
             raise ValueError(f"{len(operations)} operations need as many weights, not {len(weights)}")
         self.operations = operations
-        self.chances = None if weights is None else np.divide(weights, sum(weights))
+        self.probabilities = None if weights is None else np.divide(weights, sum(weights))
 
     def __call__(self, views: Views, rng: np.random.Generator) -> Views:
-        choices = rng.choice(len(self.operations), size=len(views["image"]), p=self.chances)
+        choices = rng.choice(len(self.operations), size=len(views["image"]), p=self.probabilities)
         return _dispatch(self.operations, choices[None], views, rng)
 
 

@@ -35,8 +35,8 @@ def picture_regions(path: Path, scan: Scan, frame: int) -> Iterator[Region]:
         return numbered_regions(frame, indices)
     if is_coloured:
         return _colour_regions(path, colour, frame, lossy=lossy)
-    if alpha.min() == 0 and not colour.any():  # Black ink on a transparent ground.
-        return numbered_regions(frame, is_drawn)
+    if alpha.min() == 0 and not colour.any():
+        return numbered_regions(frame, _black_ink(path, is_drawn))
     return numbered_regions(frame, classes_from_grey(path, colour[..., 0], lossy=lossy))
 
 
@@ -55,6 +55,13 @@ def classes_from_grey(path: Path, grey: np.ndarray, *, lossy: bool = False) -> n
         )
     _check_ground(path, white, "white")
     return white.astype(np.uint8)
+
+
+def _black_ink(path: Path, is_black: np.ndarray) -> np.ndarray:
+    """Tell black ink on a transparent ground from a black ground on which a lesion has been erased."""
+    if 1 - _GROUND_SHARE <= (share := _rim_share(is_black)) <= 0.5:
+        raise FileError(path, f"it is unclear whether black or transparent is the mask's ground. {_REMEDY}")
+    return is_black & (share < 0.5)
 
 
 def _are_classes(indices: np.ndarray, colour: np.ndarray, is_coloured: bool) -> bool:
@@ -96,6 +103,10 @@ def _near_edges(values: np.ndarray, size: int) -> np.ndarray:
     return ndimage.maximum_filter(values, size) != ndimage.minimum_filter(values, size)
 
 
+def _rim_share(mask: np.ndarray) -> float:
+    return np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean()
+
+
 def _check_ground(path: Path, mask: np.ndarray, ink: str) -> None:
-    if mask.ndim == 2 and np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > _GROUND_SHARE:
+    if mask.ndim == 2 and _rim_share(mask) > _GROUND_SHARE:
         raise FileError(path, f"the mask's ground is {ink}, but only black means no lesion. Make it black.")

@@ -30,7 +30,7 @@ def outlined_uids(path: Path) -> list[str]:
 
 def segmentation_regions(path: Path, scan: Scan) -> Iterator[Region]:
     """Read the segments that a SEG draws on this image."""
-    header, uid = read_header(path), scan.uid
+    header, uid = read_header(path), scan.attributes.get("SOPInstanceUID")
     check_size(path, (header.Rows, header.Columns))
     check_shape(path, (header.Rows, header.Columns), scan)
     names = {int(item.SegmentNumber): str(item.SegmentLabel) for item in header.SegmentSequence}

@@ -9,7 +9,7 @@ from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 
 from ...errors import FileError
 from ..scan import Scan
-from ..volumes import Volume, VolumeScan, read_volume
+from ..volumes import Volume, read_volume
 from .pictures import classes_from_grey
 from .region import Region, numbered_regions
 
@@ -69,21 +69,20 @@ def _on_image(
 
 def _placements(volume: Volume, scan: Scan) -> Iterator[np.ndarray]:
     """Yield the ways from the mask's voxels to the image's, the most trustworthy first."""
-    is_placed = isinstance(scan, VolumeScan) and _has_geometry(scan.volume)
-    if isinstance(scan, VolumeScan) and is_placed:
-        yield np.linalg.pinv(scan.volume.affine) @ volume.affine
-    if is_placed and _has_geometry(volume):
-        return
+    if scan.affine is not None and _has_geometry(scan.affine):
+        yield np.linalg.pinv(scan.affine) @ volume.affine
+        if _has_geometry(volume.affine):
+            return
     if isinstance(volume.header, dict) and _SLICER_OFFSET in volume.header:
         shifted = np.eye(4)
         shifted[:3, 3] = volume.header[_SLICER_OFFSET].split()
         yield shifted
     # ITK lays a picture along L and P from the origin; a mask of it may have been turned since.
     sides = np.linalg.norm(volume.affine[:3, :3], axis=1) * (-1, -1, 1)
-    base = scan.volume.affine if isinstance(scan, VolumeScan) else np.diag([*sides, 1])
+    base = np.diag([*sides, 1]) if scan.affine is None else scan.affine
     yield np.linalg.pinv(base) @ volume.affine
     yield np.eye(4)
 
 
-def _has_geometry(volume: Volume) -> bool:
-    return not np.allclose(volume.affine, np.eye(4))
+def _has_geometry(affine: np.ndarray) -> bool:
+    return not np.allclose(affine, np.eye(4))

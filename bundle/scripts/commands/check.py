@@ -1,0 +1,74 @@
+"""The `check` workflow: read everything in a folder, and list all its problems at once."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..config.request import Request
+from ..dataset.check import Checked, DatasetOptions, check_folder
+from ..dataset.groups import advise_on_test, describe_identity, identical_files
+from ..dataset.inspection import Mark
+from ..errors import UserError, bullets
+from ..files import write_table
+from ..output_folder import OutputOptions
+from ..reports.check_page import write_check_page
+from ..runs.history import with_history
+
+logger = logging.getLogger(__name__)
+
+_COLUMNS = (
+    *("input", "frame", "status", "message", "group", "split", "rows", "columns"),
+    *("foreground_px", "centroid_row", "centroid_col", "spacing_row_mm", "spacing_col_mm"),
+)
+
+
+def run(request: Request) -> Path:
+    """Write `cases.csv` and the report. Fail afterwards if any file cannot be used."""
+    config = request.config()
+    output = config.read(OutputOptions)
+    options = with_history(config.read(DatasetOptions), output.folder("check"))
+    options.folder  # A wrong folder stops the command before anything is written.  # noqa: B018
+    with output.claimed("check") as output_dir:
+        checked = check_folder(options)
+        rows = sorted(_rows(checked), key=lambda row: row["input"])
+        write_table(output_dir / "cases.csv", _COLUMNS, rows)
+        counts = Counter(row["status"] for row in rows)
+        write_check_page(output_dir, checked, counts)
+    logger.info(
+        "Frames: %d outlined, %d unlabelled. Files: %d skipped, %d failed.",
+        *(counts[status] for status in ("labeled", "unlabeled", "skipped", "failed")),
+    )
+    if copies := identical_files(cases := checked.split.cases):
+        logger.info("Identical files, which stay in one split:%s", bullets(" = ".join(n[:5]) for n in copies))
+    notes = describe_identity(cases), advise_on_test(cases), f"Report: {output_dir / 'report.html'}"
+    logger.info("\n".join(filter(None, notes)))
+    checked.inspection.announce()
+    if counts["failed"]:
+        raise UserError("Some unlabelled files cannot be read. Training would go on without them.")
+    return output_dir
+
+
+def _rows(checked: Checked) -> Iterator[dict[str, Any]]:
+    found = checked.inspection
+    for name, message in (found.skipped | found.failed).items():
+        yield {"input": name, "status": "failed" if name in found.failed else "skipped", "message": message}
+    for case in checked.split.cases:
+        facts, marks = found.facts[case.name], found.marks.get(case.name, {})
+        common: dict[str, Any] = {"input": case.name, "group": case.group, "split": case.split}
+        common |= dict(zip(("rows", "columns"), facts.shape, strict=True))
+        for frame in range(facts.count) if case.name not in found.failed else ():
+            mark = marks.get(frame)
+            spacing = mark.spacing_mm if mark else facts.spacing_mm
+            row = common | {"frame": frame, "status": "labeled" if mark else "unlabeled"} | _measures(mark)
+            yield row | dict(zip(("spacing_row_mm", "spacing_col_mm"), _rounded(spacing, 6), strict=False))
+
+
+def _measures(mark: Mark | None) -> dict[str, float]:
+    names = ("foreground_px", "centroid_row", "centroid_col")
+    return dict(zip(names, (mark.foreground_px, *_rounded(mark.centroid, 2)), strict=False)) if mark else {}
+
+
+def _rounded(values: tuple[float, ...] | None, digits: int) -> list[float]:
+    return [round(value, digits) for value in values or ()]

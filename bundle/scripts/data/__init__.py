@@ -1,1 +1,0 @@
-"""Finding cases, splitting them and serving them to the engine."""

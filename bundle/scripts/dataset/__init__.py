@@ -1,0 +1,1 @@
+"""Finding a folder's scans and outlines, checking them, and splitting them."""

@@ -1,0 +1,71 @@
+"""What an input folder holds, and the walk that finds its files."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from ..errors import FileError, UserError
+from ..files import OUTPUT_MARKER
+from ..formats.lists import fold
+from ..formats.outlines.region import OutlineRef
+
+
+@dataclass(kw_only=True)
+class Folder:
+    """An input folder. Names are relative to `root`, with `/` between folders.
+
+    Attributes:
+        synthetic: Whether the images are generated phantoms.
+        images: Each image's outlines; none for an unlabelled one.
+        skipped: Every file that is neither an image nor in use as an outline or a list, with the reason.
+        problems: Faults that leave the pairing or the split in doubt.
+        listed: The images that lists or a manifest name, in their order, each with its split if it has one.
+        patients: The manifest's patient of each image.
+    """
+
+    root: Path
+    synthetic: bool = False
+    images: dict[str, tuple[OutlineRef, ...]] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    problems: list[FileError] = field(default_factory=list)
+    listed: dict[str, str | None] | None = None
+    patients: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_splits(self) -> bool:
+        """Whether the lists or the manifest fix the split."""
+        return any((self.listed or {}).values())
+
+    def require_images(self) -> None:
+        """Raise `UserError` if there is no image."""
+        if not self.images:
+            raise UserError(
+                f"{self.root} holds no DICOM, PNG, JPEG, BMP, TIFF, NIfTI or NRRD image. Check --dataset_dir."
+            )
+
+    def walk(
+        self, inside: PurePosixPath, ancestors: frozenset[Path] = frozenset()
+    ) -> Iterator[PurePosixPath]:
+        """Yield files in a fixed order, following links but not into a loop or one of our output folders."""
+        here = (self.root / inside).resolve()
+        if here in ancestors:
+            return
+        try:
+            entries = sorted(os.scandir(here), key=lambda entry: entry.name)
+        except OSError as error:
+            self.skipped[str(inside)] = f"the folder cannot be read ({error.strerror})"
+            return
+        if ancestors and any(entry.name == OUTPUT_MARKER for entry in entries):
+            return
+        for entry in entries:
+            if not os.path.isdir(entry):  # noqa: PTH112  Unlike the entry's own test, it survives a looping link.
+                yield inside / entry.name
+            elif not entry.name.startswith("."):
+                yield from self.walk(inside / entry.name, ancestors | {here})
+
+
+def is_clutter(name: str) -> bool:
+    """Say whether a skipped file is too ordinary to mention: a hidden file, a thumbnail cache or text."""
+    endings = (".txt", ".md", ".ini", "thumbs.db", "dicomdir")
+    return PurePosixPath(name).name.startswith(".") or fold(name).endswith(endings)

@@ -1,0 +1,27 @@
+"""Dividing the training patients for cross-validation."""
+
+from dataclasses import replace
+
+from .. import randomness
+from ..errors import UserError
+from .cases import Split
+
+
+def draw_folds(split: Split, count: int, seed: int) -> list[Split]:
+    """Return `count` splits. Each outlined training group is the test of one, and trains the others.
+
+    Validation cases stay as they are, and the split's own test cases are in none.
+    """
+    groups = sorted({case.group for case in split.with_role("train")})
+    if len(groups) < count:
+        raise UserError(
+            f"--folds {count} needs as many outlined patients to train on, but there are {len(groups)}."
+        )
+    turns = dict(zip(groups, randomness.stream(seed, "folds").permutation(len(groups)) % count, strict=True))
+    cases = [case for case in split.cases if case.split != "test"]
+    return [
+        replace(
+            split, cases=tuple(replace(c, split="test") if turns.get(c.group) == fold else c for c in cases)
+        )
+        for fold in range(count)
+    ]

@@ -1,1 +1,0 @@
-"""The one trainer, and what it asks of a method."""

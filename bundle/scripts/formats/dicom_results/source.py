@@ -1,0 +1,103 @@
+"""What a DICOM result takes from its source image: the patient, the study and its own identity."""
+
+import uuid
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.valuerep import DA, TM
+
+from .... import __version__
+from ..dicom import IDENTIFIERS, MAKER, OPTIONAL_IN_RESULTS, REQUIRED_IN_RESULTS
+from ..scan import Scan
+
+_NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, MAKER)
+_SERIES_NUMBERS = {"SEG": 9001, "SR": 9002}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A DICOM image as one model segmented it.
+
+    Attributes:
+        model_key: Tells the model, with its transforms, from any other.
+        result_key: Tells these masks and flags from any others.
+        is_corrected: Whether a person has changed a mask.
+    """
+
+    scan: Scan
+    model_key: str
+    result_key: str
+    is_corrected: bool = False
+
+    @property
+    def missing(self) -> list[str]:
+        """The UIDs that a result must cite and that the image lacks."""
+        return [keyword for keyword in IDENTIFIERS if not self.scan.attributes.get(keyword)]
+
+    @cached_property
+    def image(self) -> Dataset:
+        """The header as highdicom needs it, whatever the scanner left out or wrote in an old style."""
+        header, image = self.scan.attributes, Dataset()
+        image.file_meta = FileMetaDataset()
+        image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+        for keyword in (*IDENTIFIERS, *REQUIRED_IN_RESULTS, *header.keys() & OPTIONAL_IN_RESULTS):
+            setattr(image, keyword, _valid(keyword, header.get(keyword, "")))
+        image.Modality = header.get("Modality") or "US"
+        image.SOPClassUID = (
+            uid.UltrasoundMultiFrameImageStorage if self.scan.count > 1 else uid.UltrasoundImageStorage
+        )
+        image.Rows, image.Columns = self.scan.shape
+        return image
+
+    def restore_class(self, result: Dataset) -> None:
+        """Have a result cite the image's own SOP class, which may be a retired one that highdicom refuses."""
+        for element in result.iterall():
+            if element.keyword == "ReferencedSOPClassUID":
+                element.value = self.scan.attributes["SOPClassUID"]
+
+    def uid(self, *purpose: object) -> str:
+        """Return a UID that follows from the scan's content, the model, the result and the purpose."""
+        return _derived_uid(self.scan.id, self.model_key, self.result_key, self.is_corrected, *purpose)
+
+    def identity(self, modality: str) -> dict[str, Any]:
+        """Return highdicom's arguments for a result. Those of one source series share a series."""
+        title = (
+            f"{modality}, corrected by a person"
+            if self.is_corrected
+            else f"automatic {modality}, not reviewed"
+        )
+        return {
+            "series_instance_uid": _derived_uid(self.image.SeriesInstanceUID, self.model_key, title),
+            "series_number": _SERIES_NUMBERS[modality],
+            "series_description": f"{MAKER} {title}",
+            "sop_instance_uid": self.uid(modality),
+            "instance_number": max(1, int(self.scan.attributes.get("InstanceNumber") or 1)),
+            "specific_character_set": "ISO_IR 192",
+            "manufacturer": MAKER,
+            "manufacturer_model_name": MAKER,
+            "software_versions": __version__,
+            "device_serial_number": self.model_key,
+        }
+
+    @property
+    def device_uid(self) -> str:
+        """Names the model as the observer."""
+        return _derived_uid(self.model_key)
+
+
+def _valid(keyword: str, text: str) -> str:
+    """Mend an old-style date or time, and blank what DICOM does not allow, such as a date of zeros."""
+    try:
+        if keyword.endswith("Date"):
+            return str(DA(text.replace(".", "")) or "")
+        if keyword.endswith("Time"):
+            return str(TM(text.replace(":", "")) or "")
+    except ValueError:
+        return ""
+    return "" if keyword == "PatientSex" and text not in ("M", "F", "O") else text
+
+
+def _derived_uid(*parts: object) -> str:
+    return f"2.25.{uuid.uuid5(_NAMESPACE, '/'.join(map(str, parts))).int}"

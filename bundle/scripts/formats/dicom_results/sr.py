@@ -1,0 +1,116 @@
+"""A DICOM measurement report (TID 1500) of a still or a cine."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from highdicom import sr
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from .... import __version__
+from ..dicom import MAKER
+from ..measurements import Lesion
+from .source import Source
+
+MAX_FINDINGS = 500
+_SCHEME = "99SONOSWITCH"
+_MEANING_LENGTH = 64
+_REVIEW = Code("review", _SCHEME, "Needs a second look")
+_LESION_COUNT = Code("246206008", "SCT", "Number of lesions")
+_NAMES = {
+    "area": Code("42798000", "SCT", "Area"),
+    "long_axis": Code("103339001", "SCT", "Long axis"),
+    "short_axis": Code("103340004", "SCT", "Short axis"),
+}
+_UNITS = {
+    "mm2": Code("mm2", "UCUM", "square millimeter"),
+    "mm": Code("mm", "UCUM", "millimeter"),
+    "px": Code("{pixels}", "UCUM", "pixels"),
+}
+
+
+class _Finding(NamedTuple):
+    frame: int
+    rank: int
+    lesion: Lesion
+    flags: Mapping[str, str]
+
+
+class ReportBuilder:
+    """Collects lesions. Of a cine that has more than `MAX_FINDINGS`, it keeps the largest.
+
+    Args:
+        source: The image.
+        classes: The name of each class, the background first.
+    """
+
+    def __init__(self, source: Source, classes: Sequence[str]) -> None:
+        self._source, self._classes = source, classes
+        self._findings: list[_Finding] = []
+        self._flags: dict[str, str] = {}
+        self._is_cut = False
+
+    def add(self, frame: int, lesions: Sequence[Lesion], flags: Mapping[str, str]) -> None:
+        """Take the lesions of one frame, and the meaning of each of its review flags."""
+        self._flags.update(flags)
+        self._findings += [_Finding(frame, index, lesion, flags) for index, lesion in enumerate(lesions, 1)]
+        self._findings.sort(key=lambda finding: -finding.lesion.measures["area_px"])
+        self._is_cut |= len(self._findings) > MAX_FINDINGS
+        del self._findings[MAX_FINDINGS:]
+
+    def build(self) -> Dataset:
+        """Return the SR, marked as preliminary and unverified."""
+        device = sr.DeviceObserverIdentifyingAttributes(uid=self._source.device_uid, name=MAKER)
+        groups = [self._region(finding) for finding in sorted(self._findings, key=lambda item: item[:2])]
+        report = sr.MeasurementReport(
+            observation_context=sr.ObservationContext(
+                observer_device_context=sr.ObserverContext(codes.DCM.Device, device)
+            ),
+            procedure_reported=Code("363679005", "SCT", "Imaging procedure"),
+            imaging_measurements=groups or [self._nothing_found()],
+        )
+        document = sr.ComprehensiveSR([self._source.image], report, **self._source.identity("SR"))
+        if self._is_cut:
+            document.CompletionFlagDescription = f"Only the {MAX_FINDINGS} largest findings"
+        scheme = Dataset()
+        scheme.CodingSchemeDesignator, scheme.CodingSchemeResponsibleOrganization = _SCHEME, MAKER
+        document.CodingSchemeIdentificationSequence = [scheme]
+        return document
+
+    def _region(self, finding: _Finding) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
+        frame, index, lesion, flags = finding
+        image, frames = self._source.image, [frame + 1] if self._source.scan.count > 1 else None
+        drawn_on = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, frames)
+        units = ("mm2", "mm", "mm") if "area_mm2" in lesion.measures else ("px",) * 3
+        return sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+            tracking_identifier=sr.TrackingIdentifier(
+                self._source.uid(frame, index), f"Lesion {index}" + (f", frame {frame + 1}" if frames else "")
+            ),
+            referenced_region=sr.ImageRegion(sr.GraphicTypeValues.POLYLINE, lesion.outline, drawn_on),
+            finding_type=Code(
+                f"class{lesion.number}",
+                _SCHEME,
+                self._classes[lesion.number].replace("\\", "/")[:_MEANING_LENGTH],
+            ),
+            algorithm_id=sr.AlgorithmIdentification(MAKER, __version__),
+            measurements=[
+                sr.Measurement(code, lesion.measures[f"{name}_{unit}"], _UNITS[unit])
+                for (name, code), unit in zip(_NAMES.items(), units, strict=True)
+            ],
+            qualitative_evaluations=_evaluations(flags),
+        )
+
+    def _nothing_found(self) -> sr.MeasurementsAndQualitativeEvaluations:
+        image = self._source.image
+        return sr.MeasurementsAndQualitativeEvaluations(
+            tracking_identifier=sr.TrackingIdentifier(self._source.uid("image"), "Whole image"),
+            source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID)],
+            algorithm_id=sr.AlgorithmIdentification(MAKER, __version__),
+            measurements=[sr.Measurement(_LESION_COUNT, 0, codes.UCUM.NoUnits)],
+            qualitative_evaluations=_evaluations(self._flags),
+        )
+
+
+def _evaluations(flags: Mapping[str, str]) -> list[sr.QualitativeEvaluation]:
+    return [sr.QualitativeEvaluation(_REVIEW, Code(flag, _SCHEME, flags[flag])) for flag in flags]

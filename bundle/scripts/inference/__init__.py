@@ -1,1 +1,0 @@
-"""From pixels to masks, for one image or a folder."""

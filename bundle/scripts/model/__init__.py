@@ -1,0 +1,1 @@
+"""The stored model, the backend that runs it, and its exports."""

@@ -1,0 +1,69 @@
+"""A model's backend as ONNX and as TorchScript."""
+
+import io
+import json
+import zipfile
+from collections.abc import Callable, Mapping
+
+import onnx
+import onnxruntime
+import torch
+from torch import nn
+
+from .backend import Backend, Outputs
+
+_NAMES = ("pred", "features")
+
+
+class AsNetwork(nn.Module):
+    """A function from images to named outputs, in the place of a network."""
+
+    def __init__(self, run: Callable[[torch.Tensor], Outputs], *modules: nn.Module) -> None:
+        super().__init__()
+        self.run, self.parts = run, nn.ModuleList(modules)
+
+    def forward(self, image: torch.Tensor) -> Outputs:
+        return self.run(image)
+
+
+def to_onnx(backend: Backend, example: torch.Tensor, notes: Mapping[str, object]) -> tuple[bytes, AsNetwork]:
+    """Return the file, with `notes` as JSON in its metadata, and the file as ONNX Runtime runs it."""
+    program = torch.onnx.export(
+        AsNetwork(backend.outputs, backend).eval(),
+        (example,),
+        input_names=["image"],
+        output_names=_NAMES,
+        dynamic_shapes=({0: "batch"},),
+        verbose=False,
+    )
+    model = program.model_proto  # type: ignore[union-attr]
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output):
+        del part.metadata_props[:]  # They hold the paths of source files, and so perhaps a user's name.
+    onnx.helper.set_model_props(model, {name: json.dumps(note) for name, note in notes.items()})
+    data = model.SerializeToString()
+    session = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"])
+
+    def run(image: torch.Tensor) -> Outputs:
+        return dict(
+            zip(_NAMES, map(torch.from_numpy, session.run(_NAMES, {"image": image.numpy()})), strict=True)
+        )
+
+    return data, AsNetwork(run)
+
+
+@torch.no_grad()
+def to_torchscript(
+    backend: Backend, example: torch.Tensor, notes: Mapping[str, object]
+) -> tuple[bytes, AsNetwork]:
+    """Return the file, with `notes` as the JSON files that MONAI looks for, and the file as torch runs it."""
+    traced, stripped = io.BytesIO(), io.BytesIO()
+    methods = dict.fromkeys(("forward", "outputs"), example)
+    files = {f"{name}.json": json.dumps(note) for name, note in notes.items()}
+    torch.jit.save(torch.jit.trace_module(backend, methods, check_trace=False, strict=False), traced, files)
+    with zipfile.ZipFile(traced) as source, zipfile.ZipFile(stripped, "w") as target:
+        for item in source.infolist():
+            if not item.filename.endswith(".debug_pkl"):  # These hold the paths of source files.
+                target.writestr(item.filename, source.read(item))
+    opened = torch.jit.load(io.BytesIO(stripped.getvalue()))
+    return stripped.getvalue(), AsNetwork(lambda image: opened.outputs(image) | {"pred": opened(image)})

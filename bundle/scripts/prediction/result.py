@@ -1,0 +1,88 @@
+"""What a model says of one scan."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from pydicom import Dataset
+
+from ..formats.masks import PackedMask
+from ..formats.measurements import Lesion, find_lesions
+from ..formats.scan import Scan
+from .flags import FLAGS
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrameResult:
+    """The result on one frame.
+
+    Attributes:
+        index: The frame, from 0.
+        confidence: The Dice that the model expects, from 0 to 1. A mask that a person corrected has none.
+        flags: The reasons for a second look, among `FLAGS`.
+    """
+
+    scan: Scan
+    index: int
+    packed: PackedMask
+    confidence: float | None = None
+    flags: Sequence[str] = ()
+
+    @property
+    def mask(self) -> np.ndarray:
+        """(H, W) uint8 class numbers, on the scan's own grid."""
+        return self.packed.unpack()
+
+    @cached_property
+    def lesions(self) -> list[Lesion]:
+        """Each connected region of each class with its measurements, the largest first."""
+        return find_lesions(self.mask, self.scan.spacing_mm)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanResult:
+    """One scan's masks, measurements and flags. It is in memory, and writes nothing.
+
+    Attributes:
+        classes: The name of each class, the background first.
+        model_key: Tells the model, with its transforms, from any other.
+    """
+
+    scan: Scan
+    frames: Sequence[FrameResult]
+    classes: Sequence[str]
+    model_key: str
+
+    @property
+    def masks(self) -> np.ndarray:
+        """(frames, H, W) uint8 class numbers. For a long cine, take each frame's `mask` in turn."""
+        return np.stack([frame.mask for frame in self.frames])
+
+    @property
+    def flags(self) -> list[str]:
+        """The flags that any frame raises."""
+        return [flag for flag in FLAGS if any(flag in frame.flags for frame in self.frames)]
+
+    @property
+    def outcome(self) -> str:
+        """`found` if any frame has a lesion, and else `none`."""
+        return "found" if any(frame.lesions for frame in self.frames) else "none"
+
+    def to_dicom(self) -> list[Dataset]:
+        """Return the SEG and the SR, or raise `UserError` if the scan is not DICOM or lacks a UID."""
+        # Importing highdicom takes most of a second.
+        from ..formats.dicom_results.documents import Source, build_documents
+
+        content = hashlib.sha256()
+        for frame in self.frames:
+            content.update(frame.mask.tobytes() + " ".join(frame.flags).encode())
+        source = Source(
+            scan=self.scan,
+            model_key=self.model_key,
+            result_key=content.hexdigest(),
+            is_corrected=any(frame.confidence is None for frame in self.frames),
+        )
+        frames = ((f.index, f.mask, f.lesions, {flag: FLAGS[flag] for flag in f.flags}) for f in self.frames)
+        return build_documents(source, self.classes, frames)

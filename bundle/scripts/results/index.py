@@ -1,0 +1,169 @@
+"""The SQLite index of a results folder, which keeps the folder's files in step with its records."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock
+
+from ..errors import UserError
+from ..files import check_format, digest
+from .records import FrameRecord, InputRecord, ScanRecord
+
+FORMAT_VERSION = 2
+INDEX = "index.sqlite"
+
+_JSON_COLUMNS = ("description", "classes", "frames", "stamp")
+_LOCK_POLL_SECONDS = 0.002
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE results (
+    scan_id TEXT PRIMARY KEY, fingerprint TEXT, input TEXT, place TEXT UNIQUE, description TEXT, classes TEXT,
+    model TEXT, model_key TEXT, outcome TEXT, decision TEXT, frames TEXT, has_dicom INTEGER, failure TEXT
+);
+CREATE INDEX results_by_fingerprint ON results (fingerprint);
+CREATE TABLE inputs (name TEXT PRIMARY KEY, stamp TEXT, fingerprint TEXT, scan_id TEXT, failure TEXT);
+CREATE TABLE renames (source TEXT, target TEXT, replaces TEXT);
+CREATE TABLE audit (
+    time TEXT DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')), scan_id TEXT, event TEXT, person TEXT, detail TEXT
+);
+CREATE TRIGGER audit_keeps_its_words BEFORE UPDATE ON audit
+    BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
+CREATE TRIGGER audit_keeps_its_rows BEFORE DELETE ON audit
+    BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class Rename(NamedTuple):
+    """A change to one file, by paths in the results folder.
+
+    Attributes:
+        source: The file that becomes `target`. Without one, `target` is deleted.
+        replaces: The `digest` that `target` must still have, so that a person's edit is never replaced.
+    """
+
+    source: str | None
+    target: str
+    replaces: str = ""
+
+
+class Event(NamedTuple):
+    """A line of the audit trail."""
+
+    scan_id: str
+    event: str
+    detail: str = ""
+    person: str = ""
+
+
+class Index:
+    """Records, and the renames that make the files match them, are committed together; the renames follow.
+
+    Whoever next takes the lock finishes those that a kill cut short. So under the lock, each file
+    belongs to the record that names it. Each process and each thread opens an `Index` of its own.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._lock = root, FileLock(root / f".{INDEX}.lock")
+        with self._lock, self._explained():
+            self._database = sqlite3.connect(root / INDEX, timeout=60)
+            self._database.row_factory = sqlite3.Row
+            self._database.execute("PRAGMA journal_mode = TRUNCATE")  # Unlike WAL, it serves several nodes.
+            (version,) = self._database.execute("PRAGMA user_version").fetchone()
+            check_format(version, FORMAT_VERSION, root / INDEX)
+            if not version:
+                self._database.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        """Close the database."""
+        self._database.close()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep all others out of the index and the files. Every other method needs this."""
+        with self._lock.acquire(poll_interval=_LOCK_POLL_SECONDS), self._explained():
+            self._finish_renames()
+            yield
+
+    def results(self, **columns: str) -> list[ScanRecord]:
+        """Return all results, or those with these values."""
+        rows = self._select("results", columns)
+        return [ScanRecord(frames=[FrameRecord(**own) for own in row.pop("frames")], **row) for row in rows]
+
+    def result(self, **columns: str) -> ScanRecord | None:
+        """Return the result with these values, if there is one."""
+        return next(iter(self.results(**columns)), None)
+
+    def inputs(self) -> dict[str, InputRecord]:
+        """Return what each input file was last seen to hold."""
+        return {row["name"]: InputRecord(**row) for row in self._select("inputs", {})}
+
+    def commit(self, *items: ScanRecord | InputRecord | Rename | Event) -> None:
+        """Store all of these or none, and carry out the renames. A result replaces the one in its place."""
+        tables = {ScanRecord: "results", InputRecord: "inputs", Rename: "renames", Event: "audit"}
+        with self._database:
+            for item in items:
+                values = item._asdict() if isinstance(item, Rename | Event) else vars(item)
+                columns, slots = ", ".join(values), ", ".join("?" * len(values))
+                self._database.execute(
+                    f"REPLACE INTO {tables[type(item)]} ({columns}) VALUES ({slots})", _encoded(values)
+                )
+        self._finish_renames()
+
+    def _finish_renames(self) -> None:
+        renames = [Rename(**row) for row in self._select("renames", {})]
+        for source, target, replaces in renames:
+            path = self._root / target
+            if digest(path) != replaces:
+                continue
+            if source is None:
+                path.unlink(missing_ok=True)
+            elif (self._root / source).exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                (self._root / source).replace(path)
+        if renames:
+            with self._database:
+                self._database.execute("DELETE FROM renames")
+
+    def _select(self, table: str, columns: dict[str, str]) -> list[dict[str, Any]]:
+        condition = " AND ".join(f"{name} = ?" for name in columns) or "1"
+        rows = self._database.execute(
+            f"SELECT * FROM {table} WHERE {condition} ORDER BY rowid", _encoded(columns)
+        )
+        return [{name: _decoded(name, value) for name, value in dict(row).items()} for row in rows]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise UserError(
+                f"{self._root / INDEX} cannot be used ({error}). If the disk is full, free some of it, "
+                "and the same command goes on. If the file is damaged, restore it from a backup."
+            ) from error
+
+
+def _encoded(values: dict[str, Any]) -> Sequence[object]:
+    return [
+        json.dumps(value, default=vars) if name in _JSON_COLUMNS else _storable(value)
+        for name, value in values.items()
+    ]
+
+
+def _storable(value: object) -> object:
+    """A file's name need not be UTF-8, as SQLite's text must be."""
+    with suppress(UnicodeEncodeError):
+        return value.encode().decode() if isinstance(value, str) else value
+    return os.fsencode(str(value))
+
+
+def _decoded(name: str, value: Any) -> Any:
+    if name in _JSON_COLUMNS:
+        return json.loads(value)
+    return os.fsdecode(value) if isinstance(value, bytes) else value

@@ -1,0 +1,158 @@
+"""Segmenting whatever is new in a folder that keeps changing."""
+
+import errno
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from tqdm import tqdm
+
+from .. import ranks
+from ..dataset.folder import Folder
+from ..errors import FileError
+from ..files import digest
+from ..formats.kinds import open_scan
+from ..formats.scan import Scan
+from ..prediction.predictor import Predictor, PreparedScan
+from ..prediction.result import ScanResult
+from .folder import ResultsFolder
+from .records import InputRecord, ScanRecord, stamp_of
+
+_PATH_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST)  # They concern one name, and not the disk.
+
+
+@dataclass
+class Tally:
+    """What a run did.
+
+    Attributes:
+        inputs: What each file holds, but for those that are still being written.
+        segmented: How many scans this run segmented.
+        outdated: How many of them had another model's results.
+    """
+
+    inputs: list[InputRecord] = field(default_factory=list)
+    segmented: int = 0
+    outdated: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(**{name: value + vars(other)[name] for name, value in vars(self).items()})
+
+
+class FolderSegmenter:
+    """Stores a result for each scan that lacks one by this model. One bad file never stops the rest.
+
+    Args:
+        folder: The input.
+        redo: Segment the other scans too.
+        settle_seconds: How long a file must have stayed the same to count as completely copied.
+    """
+
+    def __init__(self, *, folder: Folder, redo: bool = False, settle_seconds: float = 2) -> None:
+        self.folder, self.redo, self.settle_seconds = folder, redo, settle_seconds
+
+    def run(self, predictor: Predictor, results: ResultsFolder, *, model: str) -> Tally:
+        """Do this process's share of the files. `model` names the predictor, as a `--model` value."""
+        self._predictor, self._results, self._tally = predictor, results, Tally()
+        self._under_way: dict[Scan, InputRecord] = {}
+        for result in predictor.examine_all(
+            self._read(), lambda scan, e: self._fail(self._under_way.pop(scan), e.cause)
+        ):
+            self._store(result, model)
+        return self._tally
+
+    def _read(self) -> Iterator[PreparedScan]:
+        begun = set()
+        for source in self._settled():
+            try:
+                scan = open_scan(self.folder.root / source.name)
+                source = replace(source, scan_id=scan.id)
+            except FileError as error:
+                self._fail(source, error.cause)
+                continue
+            if not self._is_steady(source):
+                continue
+            record = self._results.recognise(scan, source.fingerprint)
+            if scan.id in begun or self._is_done(record):
+                self._enter(source)
+                continue
+            begun.add(scan.id)
+            self._tally.outdated += bool(record and record.model_key != self._predictor.model_key)
+            self._under_way[scan] = source
+            yield PreparedScan.of(scan, self._predictor.preprocessing)
+
+    def _settled(self) -> Iterator[InputRecord]:
+        """Yield the files to read, those that changed last at the end, so that waiting costs little."""
+        stamps, started = dict(self._unknown()), time.time()
+        # A file server's clock may be ahead.
+        ready = {
+            n: min(max(s[-2:], default=0) / 1e9, started) + self.settle_seconds for n, s in stamps.items()
+        }
+        names = sorted(stamps, key=lambda name: ready[name] > started)
+        for name in tqdm(names, unit="file", disable=bool(ranks.own()) or None, leave=False):
+            time.sleep(max(0, ready[name] - time.time()))
+            yield InputRecord(name=name, stamp=stamps[name], fingerprint=digest(self.folder.root / name))
+
+    def _unknown(self) -> Iterator[tuple[str, list[int]]]:
+        with self._results.index.locked():
+            inputs, records = self._results.index.inputs(), self._results.index.results()
+        by_id = {record.scan_id: record for record in records}
+        for name in ranks.share(list(self.folder.images)):
+            known, stamp = inputs.get(name), stamp_of(self.folder.root / name)
+            if known and known.stamp == stamp and self._is_done(by_id.get(known.scan_id)):
+                self._tally.inputs.append(known)
+            else:
+                yield name, stamp
+
+    def _is_done(self, record: ScanRecord | None) -> bool:
+        if record is None or not all((self._results.root / record.mask(f)).exists() for f in record.frames):
+            return False
+        corrected = [frame.is_corrected for frame in record.frames]
+        # A corrected mask keeps the classes that it was drawn with.
+        is_kept = all(corrected) or (any(corrected) and record.classes != self._predictor.classes)
+        return is_kept or (record.model_key == self._predictor.model_key and not self.redo)
+
+    def _store(self, result: ScanResult, model: str) -> None:
+        if not self._is_steady(source := self._under_way.pop(result.scan)):
+            return
+        try:
+            self._results.store(result, source, model=model)
+        except OSError as error:
+            self._fail(source, _unwritable(error))
+        else:
+            self._tally.inputs.append(source)
+            self._tally.segmented += 1
+
+    def _is_steady(self, source: InputRecord) -> bool:
+        return stamp_of(self.folder.root / source.name) == source.stamp
+
+    def _fail(self, source: InputRecord, cause: str) -> None:
+        if self._is_steady(source):
+            self._enter(replace(source, scan_id="", failure=cause))
+
+    def _enter(self, source: InputRecord) -> None:
+        with self._results.index.locked():
+            self._results.index.commit(source)
+        self._tally.inputs.append(source)
+
+
+def follow_inputs(results: ResultsFolder, inputs: Mapping[str, InputRecord]) -> list[ScanRecord]:
+    """Name each result after a file that holds its scan, and none that holds another. Return them all."""
+    names = defaultdict(list)
+    for source in inputs.values():
+        names[source.scan_id].append(source.name)
+    with results.index.locked():
+        for record in results.index.results():
+            own, other = names[record.scan_id], inputs.get(record.place)
+            if own and record.place not in own:
+                results.move(record.scan_id, record.input if record.input in own else own[0])
+            elif not own and other and (other.scan_id or other.fingerprint not in ("", record.fingerprint)):
+                results.move(record.scan_id, None)
+        return results.index.results()
+
+
+def _unwritable(error: OSError) -> str:
+    if error.errno not in _PATH_ERRORS:  # A full disk would fail every other file too.
+        raise error
+    return f"its mask cannot be written ({error.strerror}). Rename the image."

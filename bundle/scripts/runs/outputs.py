@@ -1,0 +1,141 @@
+"""What follows the last step: the model, its scores and the report."""
+
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from monai.data import MetaTensor
+from torch import nn
+
+from ... import __version__
+from ..dataset.cases import ROLES
+from ..dataset.groups import describe_identity
+from ..dataset.legend import class_names
+from ..training.training_set import TrainingSet, describe_counts
+from ..training.trainer import MethodTrainer
+from ..evaluation.scoring import ScoredCase, score_samples
+from ..evaluation.summary import headline, summarize, summarize_in_full
+from ..files import write_json
+from ..formats.scan import spread
+from ..training.handlers.validation import BestWeightsHandler
+from ..prediction.flags import confidence_of
+from ..prediction.predictor import Predictor
+from ..prediction.flags import Reviewer
+from ..model.stored import StoredModel
+from ..reports.scores_page import write_scores_page
+from ..config.training import Training
+from ..dataset.folder import Folder
+from ..reports.model_card import model_card
+from .record import Run
+from ..training.warm_start import EarlierModel
+
+logger = logging.getLogger(__name__)
+
+_REVIEW_IMAGES = 200
+
+
+def write_results(training: Training, run: Run, folder: Folder, out_of_fold: Sequence[ScoredCase] = ()) -> None:
+    """Score the chosen weights on the test cases, and write everything that the run folder promises."""
+    trainer, dataset = training.trainer, training.dataset
+    chosen, network, best = _choose(trainer)
+    predictor = replace(training.predictor, network=network)
+    tested = score_samples(predictor, dataset.test)
+    scored, scored_by = (out_of_fold, "cross-validation") if out_of_fold else (tested, "test")
+    summary = summarize_in_full(scored, class_names(run.rules.legend, training.num_classes))
+    others = {"test": summarize(tested)} if out_of_fold and tested else {}
+    # Scanner names stay out of the model, since a site may have typed its own into them.
+    shared = {"test": summarize(scored), "scored_by": scored_by, "test_key": _key(scored)}
+    provenance = _provenance(training, run, best) | shared | {"synthetic": folder.synthetic}
+    seconds = trainer.curves.median_after("seconds_per_step", trainer.plan.spans[-1].steps.start)
+    extras = {"scored_by": scored_by, "seconds_per_step": seconds, "synthetic": provenance["synthetic"]}
+    write_json(run.folder / "metrics.json", summary | others | extras)
+    write_json(run.folder / "curves.json", trainer.curves.series)
+    write_scores_page(
+        run.folder,
+        folder=folder,
+        split=training.split,
+        facts=_facts(provenance, run.identity.settings["folds"]) | {"Patients": describe_identity(run.cases)},
+        scored=scored,
+        summaries={title.capitalize(): item for title, item in ({scored_by: summary} | others).items()},
+        curves=trainer.curves.series,
+    )
+    model = StoredModel.describe(
+        network.state_dict(),
+        parts=training.parts[chosen],
+        input_shape=dataset.shape,
+        num_classes=training.num_classes,
+        legend=run.rules.legend,
+        review=asdict(_fit_reviewer(predictor, dataset)),
+        provenance=provenance,
+    )
+    model.write(run.folder / "model", card=model_card(model.metadata))
+    synthetic = " (synthetic)" if provenance["synthetic"] else ""
+    logger.info("%s%s: %s", scored_by.capitalize(), synthetic, headline(summary))
+
+
+def _choose(trainer: MethodTrainer) -> tuple[str, nn.Module, Mapping[str, Any]]:
+    """Return the name of the network that validation chose, that network with its best weights, and why."""
+    best = next((handler.best for handler in trainer.handlers if isinstance(handler, BestWeightsHandler)), {})
+    candidates = trainer.method.candidates()
+    network = candidates[name := best.get("network", next(iter(candidates)))]
+    if best:
+        network.load_state_dict(best["weights"])
+    return name, network, best
+
+
+def _fit_reviewer(predictor: Predictor, dataset: TrainingSet) -> Reviewer:
+    """Use an even sample of the training and validation files, each by its middle frame."""
+    validation = [[item["image"].as_tensor() for item in sample.prepared.items] for sample in dataset.validation]
+    files: list[Any] = [*(file["image"] for file in dataset.labeled + dataset.unlabeled), *validation]
+    places, features, confidences = np.array(spread(len(files), _REVIEW_IMAGES)), [], []
+    images = ({"image": MetaTensor(files[n][len(files[n]) // 2]).float()} for n in places)
+    for _, outputs in predictor.outputs(images):
+        features.append(outputs["features"].numpy())
+        confidences += confidence_of(outputs["pred"][None]).tolist()
+    return Reviewer.fit(np.stack(features), np.array(confidences)[places >= len(dataset.labeled)].tolist())
+
+
+def _key(scored: Sequence[ScoredCase]) -> str:
+    """Tell one set of images and outlines from any other."""
+    cases = sorted(f"{item.case.fingerprint} {item.frames} {item.truth_key}" for item in scored)
+    return hashlib.sha256("".join(cases).encode()).hexdigest()[:16] if cases else ""
+
+
+def _provenance(training: Training, run: Run, best: Mapping[str, Any]) -> dict[str, Any]:
+    seen = {(digest, case.role) for case in run.cases for digest in case.digests}
+    earlier = training.init_model
+    seen |= {*run.replaced.items(), *(earlier.roles if earlier else {}).items()}
+    return {
+        "sonoswitch_version": __version__,
+        "run_key": run.key,
+        "recipe": run.identity.recipe,
+        "recipe_version": run.identity.recipe_version,
+        "init_run_key": earlier and earlier.provenance["run_key"],
+        "amp": training.trainer.bfloat16,
+        "seed": training.trainer.seed,
+        "steps": run.steps,
+        "counts": training.dataset.counts(),
+        "has_normals": training.has_normals,
+        "selected_step": best.get("step", run.steps),
+        "val_dice": best.get("dice"),
+        "fingerprints": {role: sorted(image for image, its in seen if its == role) for role in ROLES},
+    }
+
+
+def _facts(provenance: Mapping[str, Any], folds: int | None) -> dict[str, str]:
+    dice = provenance["val_dice"]
+    validation = "not validated" if dice is None else f"with validation Dice {dice:.3f}"
+    facts = {
+        "Recipe": f"{provenance['recipe']}, {provenance['steps']} steps, seed {provenance['seed']}",
+        "Images": describe_counts(provenance["counts"]),
+        "Weights": f"Those of step {provenance['selected_step']}, {validation}",
+        "Run": provenance["run_key"],
+    }
+    if provenance["scored_by"] != "test":
+        facts["Scores"] = (
+            f"From {folds} more models, each trained alike but without the patients that it scored"
+        )
+    return facts

@@ -1,0 +1,1 @@
+"""The one trainer, its methods and handlers, and the batches that feed it."""

@@ -1,1 +1,0 @@
-"""The launcher, the config loader and one runner per command."""
