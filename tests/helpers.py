@@ -160,7 +160,7 @@ def read_png(path):
 
 
 def read_rows(path):
-    with Path(path).open(encoding="utf-8", newline="") as stream:
+    with Path(path).open(encoding="utf-8-sig", newline="") as stream:
         return list(csv.DictReader(stream))
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_DETAIL_LENGTH = 160
+
 
 class UserError(Exception):
     """A fault that the user can mend. Its message gives the cause and the remedy."""
@@ -37,8 +39,22 @@ def reading(name: object) -> Iterator[None]:
     except UserError as error:
         raise FileError(name, str(error)) from None
     except Exception as error:
-        reason = getattr(error, "strerror", None) or root_cause(error)
-        raise FileError(name, f"it cannot be read ({reason}). Export or copy it again.") from error
+        raise FileError(name, f"it cannot be read{_why(error)}") from error
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return ", as it does not fit in memory. Export it in parts."
+    if getattr(error, "strerror", None):
+        return f" ({error.strerror}). Export or copy it again."  # type: ignore[attr-defined]
+    return f", as it is damaged or breaks its format's rules{detail(error)}. Export or copy it again."
+
+
+def detail(error: BaseException) -> str:
+    """Return a library's words in brackets, to follow ours. Those on its inner workings are left out."""
+    *_, root = causes(error)
+    words = str(root).strip().partition("\n")[0][:_DETAIL_LENGTH].rstrip(".:")
+    return f" ({words})" if words and not isinstance(root, TypeError | IndexError | RecursionError) else ""
 
 
 def check_share(name: str, value: float) -> None:

@@ -5,9 +5,10 @@ import hashlib
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import IO, Any
 
 from filelock import FileLock, Timeout
@@ -22,6 +23,8 @@ OUTPUT_MARKER = ".sonoswitch"
 _LOCK = ".sonoswitch.lock"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PATH_COLUMNS = ("input", "mask")
+_BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not take a table for UTF-8.
+_DATA_FILE = re.compile(rb"\s*ElementDataFile\s*=(.*)")
 
 
 @contextmanager
@@ -62,7 +65,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
     writer = csv.writer(text)
     writer.writerow(columns)
     writer.writerows([_as_cell(column, row.get(column)) for column in columns] for row in rows)
-    write_text(path, text.getvalue())
+    write_text(path, _BYTE_ORDER_MARK + text.getvalue())
 
 
 def _as_cell(column: str, value: object) -> object:
@@ -71,13 +74,35 @@ def _as_cell(column: str, value: object) -> object:
     return value
 
 
+def data_file_of(path: Path) -> Path | None:
+    """Return the file that holds a `.mhd` header's voxels, unless that is outside the header's folder."""
+    if path.suffix.lower() != ".mhd" or not os.path.isfile(path):  # noqa: PTH113  It never raises.
+        return None
+    with suppress(OSError, ValueError, RuntimeError), path.open("rb") as stream:
+        match = next(filter(None, map(_DATA_FILE.match, iter(lambda: stream.readline(2**16), b""))), None)
+        name = PureWindowsPath(os.fsdecode(match[1].strip()) if match else "LOCAL")
+        if name.anchor or ".." in name.parts or str(name).upper() == "LOCAL":
+            return None
+        file = path.parent / name.as_posix()
+        # Where a folder is made of links, as DVC's and git-annex's are, each file lies somewhere else.
+        if path.is_symlink() or file.resolve().is_relative_to(path.parent.resolve()):
+            return file
+    return None
+
+
+def parts_of(path: Path) -> list[Path]:
+    """Return the files that make up one input: itself, and the data file of a `.mhd` header."""
+    data = data_file_of(path)
+    return [path, data] if data and os.path.isfile(data) else [path]  # noqa: PTH113
+
+
 def digest(*paths: Path) -> str:
     """Fingerprint the content of files. The result reveals neither their names nor their pixels.
 
     It is empty if a file cannot be opened; decoding that file then says why.
     """
     total = hashlib.sha256()
-    for path in paths:
+    for path in (part for whole in paths for part in parts_of(whole)):
         try:
             with path.open("rb") as stream:
                 total.update(hashlib.file_digest(stream, "sha256").digest())

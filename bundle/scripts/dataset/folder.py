@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from ..errors import FileError, UserError
-from ..files import OUTPUT_MARKER
+from ..files import OUTPUT_MARKER, parts_of
 from ..formats.lists import fold
 from ..formats.outlines.region import OutlineRef
+
+_MAX_DEPTH = 100
 
 
 @dataclass(kw_only=True)
@@ -47,7 +49,13 @@ class Folder:
     def walk(
         self, inside: PurePosixPath, ancestors: frozenset[Path] = frozenset()
     ) -> Iterator[PurePosixPath]:
-        """Yield files in a fixed order, following links but not into a loop or one of our output folders."""
+        """Yield files in a fixed order, following links but not into a loop or one of our output folders.
+
+        The data file of a MetaImage header is part of that header, and is not yielded.
+        """
+        if len(ancestors) > _MAX_DEPTH:
+            self.skipped[str(inside)] = f"it is over the limit of {_MAX_DEPTH} nested folders. Move it up"
+            return
         here = (self.root / inside).resolve()
         if here in ancestors:
             return
@@ -58,7 +66,9 @@ class Folder:
             return
         if ancestors and any(entry.name == OUTPUT_MARKER for entry in entries):
             return
-        for entry in entries:
+        headers = (here / entry.name for entry in entries if entry.name.lower().endswith(".mhd"))
+        data_files = {str(part) for header in headers for part in parts_of(header)[1:] if part != header}
+        for entry in (entry for entry in entries if entry.path not in data_files):
             if not os.path.isdir(entry):  # noqa: PTH112  Unlike the entry's own test, it survives a looping link.
                 yield inside / entry.name
             elif not entry.name.startswith("."):
