@@ -11,23 +11,35 @@ Spacing = tuple[float, float]
 
 _TWO_DIMENSIONAL, _CENTIMETRES = 1, 3
 _HELD_SHARE = 0.9
+_MM_PER_INCH = 25.4
+_PRINT_DPI = (72, 75, 90, 96, 120, 144, 150, 180, 192, 220, 240, 300, 330, 350, 360, 600, 1200)
 _EDGES = ("RegionLocationMinY0", "RegionLocationMaxY1", "RegionLocationMinX0", "RegionLocationMaxX1")
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The rectangles of a frame that have a scale: each a top, bottom, left and right, with that scale."""
+    """The scale of a frame.
+
+    Attributes:
+        regions: The rectangles that have a scale: each a top, bottom, left and right, with that scale.
+        aspect: A pixel's height over its width, which may be known where no scale is.
+    """
 
     regions: Sequence[tuple[Sequence[int | None], Spacing]] = ()
+    aspect: float = 1
 
     @classmethod
-    def uniform(cls, spacing_mm: Sequence[float]) -> "Calibration":
-        """Give the whole frame a scale, unless it is impossible or the 1 mm that tools write for none."""
-        if (
-            len(spacing_mm) != 2
-            or np.allclose(spacing_mm, 1)
-            or not all(0 < mm < np.inf for mm in spacing_mm)
-        ):
+    def uniform(cls, spacing_mm: Sequence[float], *, may_be_picture: bool = False) -> "Calibration":
+        """Give the whole frame a scale, unless it is impossible or what tools write for none.
+
+        That is 1 mm, or a picture's print resolution. A scanner could also state those of 100 and 200 dpi, so
+        they count as none only where the file `may_be_picture`.
+        """
+        if len(spacing_mm) != 2 or not all(0 < mm < np.inf for mm in spacing_mm):
+            return cls()
+        printed = _MM_PER_INCH / np.array(_PRINT_DPI + (100, 200) * bool(may_be_picture))
+        is_printed = np.isclose(np.array(spacing_mm)[:, None], printed, rtol=2e-4).any(axis=1).all()
+        if is_printed or np.allclose(spacing_mm, 1):
             return cls()
         return cls([((0, None, 0, None), (float(spacing_mm[0]), float(spacing_mm[1])))])
 
@@ -35,8 +47,13 @@ class Calibration:
     def of(cls, header: Dataset) -> "Calibration":
         """Read the 2D ultrasound regions or, in a file that has no regions, its PixelSpacing."""
         items = header.get("SequenceOfUltrasoundRegions")
-        if not items:
-            return cls.uniform(np.atleast_1d(header.get("PixelSpacing") or []).tolist())
+        found = cls._of_regions(header, items) if items else cls.uniform(_pixel_spacing(header))
+        sides = _numbers(header, "PixelAspectRatio")
+        is_stated = len(sides) == 2 and all(0 < side < np.inf for side in sides)
+        return cls(found.regions, sides[0] / sides[1] if is_stated else 1)
+
+    @classmethod
+    def _of_regions(cls, header: Dataset, items: Sequence[Dataset]) -> "Calibration":
         regions = []
         for item in items:
             top, bottom, left, right = (item.get(edge) or 0 for edge in _EDGES)
@@ -59,6 +76,23 @@ class Calibration:
                 return None
         spacings = [spacing for _, spacing in regions]
         return spacings[0] if spacings and np.allclose(spacings, spacings[0], rtol=1e-3) else None
+
+
+def _pixel_spacing(header: Dataset) -> Sequence[float]:
+    """An enhanced image has it in the groups that its frames share, or in each frame's. They must agree."""
+    groups = (header.get(f"{kind}FunctionalGroupsSequence") or () for kind in ("Shared", "PerFrame"))
+    measures = [item for own in groups for group in own for item in group.get("PixelMeasuresSequence") or ()]
+    stated = [own for item in measures if len(own := _numbers(item, "PixelSpacing")) == 2]
+    agreed = stated[0] if stated and np.allclose(stated, stated[0], rtol=1e-3) else []
+    return _numbers(header, "PixelSpacing") or agreed
+
+
+def _numbers(item: Dataset, keyword: str) -> list[float]:
+    """Return an attribute's values, or none if any is not a number, as with a decimal comma."""
+    try:
+        return [float(value) for value in np.atleast_1d(item.get(keyword) or [])]
+    except (TypeError, ValueError):
+        return []
 
 
 def _spacing(region: Dataset) -> Spacing | None:

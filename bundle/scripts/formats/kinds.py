@@ -25,7 +25,7 @@ class Kind(Enum):
     """The kinds of file. Those from `HIDDEN` on are skipped, and their values say why."""
 
     PICTURE = "a picture"
-    VOLUME = "a NIfTI or NRRD file"
+    VOLUME = "a NIfTI, NRRD or MetaImage file"
     DICOM = "a DICOM image"
     SEGMENTATION = "a DICOM SEG"
     ANNOTATIONS = "JSON or XML"
@@ -88,7 +88,7 @@ def open_scan(source: ScanSource) -> Scan:
         return pictures.ArrayScan(source)
     path = Path(source)
     if path.name.lower().endswith(pictures.SUFFIXES):
-        return pictures.ArrayScan(pictures.grey_values(pictures.open_picture(path)), path)
+        return pictures.ArrayScan(pictures.read_picture(path), path)
     return volumes.VolumeScan(path) if path.name.lower().endswith(volumes.SUFFIXES) else dicom.DicomScan(path)
 
 

@@ -1,18 +1,24 @@
 """PNG, JPEG, BMP and TIFF files, and pixels in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import BmpImagePlugin, Image, ImageOps, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from ..errors import FileError, reading
+from .deep_pictures import PNG_START, SEVERAL_FRAMES, TIFF_STARTS, read_deep
 from .grey import as_frame, black_and_white, checked_pixels
 from .scan import Scan, check_size
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+_OPENERS: dict[bytes, Callable[..., Image.Image]] = {
+    PNG_START: PngImagePlugin.PngImageFile,
+    b"\xff\xd8\xff": JpegImagePlugin.jpeg_factory,
+    b"BM": BmpImagePlugin.BmpImageFile,
+    **dict.fromkeys(TIFF_STARTS, TiffImagePlugin.TiffImageFile),
+}
 _DEEP_MODES = ("I", "F")
 
 
@@ -23,7 +29,7 @@ class ArrayScan(Scan):
         with reading(path):
             values = np.asarray(pixels)
             self._pixels = np.stack(list(map(checked_pixels, values if is_stack(values) else [values])))
-            self._levels = black_and_white(self._pixels)
+            self._levels = black_and_white(lambda: self._pixels)
         super().__init__(path, self._pixels.shape[1:3], len(self._pixels))
 
     def _decode(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
@@ -36,21 +42,52 @@ def is_stack(pixels: np.ndarray) -> bool:
 
 
 def open_picture(path: Path) -> Image.Image:
-    """Decode a picture and turn it upright, or raise `FileError`."""
+    """Decode a picture and turn it upright, with its values as they are stored, or raise `FileError`."""
     with reading(path):
-        try:
-            picture = Image.open(path, formats=_FORMATS)
-        except UnidentifiedImageError:
-            raise FileError(path, "it is empty or not a picture. Export it again.") from None
-        with picture:
-            check_size(path, picture.size)
-            if picture.format != "MPO" and getattr(picture, "n_frames", 1) > 1:
-                raise FileError(path, "it holds several frames. Export each as a picture of its own.")
-            if picture.mode == "LAB":
-                raise FileError(path, "its colours are in Lab. Export it as RGB or grey.")
-            picture.load()
-            ImageOps.exif_transpose(picture, in_place=True)
-            return picture
+        picture = _decode(path, start := _start(path))
+        # The upper 8 bits of class numbers are all 0.
+        if (
+            picture.mode.startswith("RGB")
+            and (deep := read_deep(path, start)) is not None
+            and deep.max() < 256
+        ):
+            return Image.fromarray(deep.astype(np.uint8)) if deep.any() else picture
+        return picture
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """Return the upright (H, W) or (H, W, 3) pixels of a scan, in its own bit depth, or raise `FileError`."""
+    with reading(path):
+        deep = read_deep(path, start := _start(path))
+        if deep is None:
+            return grey_values(_decode(path, start))
+        # Colours that fill their 16 bits lose nothing that matters in 8, and then equal their 8-bit twins.
+        is_full = deep.ndim == 3 and deep.dtype == np.uint16 and black_and_white(lambda: [deep])[1] > 2**14
+        return (deep >> 8).astype(np.uint8) if is_full else deep
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(26)
+
+
+def _decode(path: Path, start: bytes) -> Image.Image:
+    # `Image.open` would apply Pillow's own limit on the size first, and call it an attack.
+    opener = next((opener for mark, opener in _OPENERS.items() if start.startswith(mark)), None)
+    if opener is None:
+        raise FileError(path, "it is empty or not a picture. Export it again.")
+    with opener(path) as picture:
+        check_size(path, picture.size)
+        if picture.format != "MPO" and getattr(picture, "is_animated", False):
+            raise FileError(path, SEVERAL_FRAMES)
+        if picture.mode == "LAB":
+            raise FileError(path, "its colours are in Lab. Export it as RGB or grey.")
+        colours = getattr(picture, "tag_v2", {}).get(TiffImagePlugin.COLORMAP)
+        picture.load()
+        if picture.mode == "P" and colours and max(colours) < 256:  # Entries of 8 bits, where TIFF has 16.
+            picture.putpalette(np.reshape(colours, (3, -1)).T.astype(np.uint8).tobytes())
+        ImageOps.exif_transpose(picture, in_place=True)
+        return picture
 
 
 def grey_values(picture: Image.Image) -> np.ndarray:

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import FileError
+from ..errors import FileError, UserError
 from .calibration import Calibration, Spacing
+from .orientation import Turn
 
 MAX_PIXELS = 50_000_000
 MAX_FRAMES = 20_000
@@ -25,12 +26,14 @@ class Scan:
         shape: The rows and columns of each frame.
         count: How many frames it has.
         attributes: What a DICOM header says of the patient, the study and the scanner, by keyword.
-        affine: For a volume, from (column, row, slice) to RAS millimetres.
+        affine: For a volume, from its file's (column, row, slice) to RAS millimetres.
+        turn: For a volume that is not stored upright, what makes it so.
     """
 
     attributes: Mapping[str, str] = {}
     calibration = Calibration()
     affine: np.ndarray | None = None
+    turn: Turn | None = None
 
     def __init__(self, path: Path, shape: Sequence[int], count: int = 1) -> None:
         check_size(path, shape, count)
@@ -41,22 +44,19 @@ class Scan:
         """Return all of a scan but its pixels, which is enough to measure a mask and to report it."""
         scan = Scan(path, description["shape"], description["count"])
         scan.id, scan.attributes = id, description["attributes"]
-        scan.calibration = Calibration(description["calibration"])
+        scan.calibration = Calibration(description["calibration"], description.get("aspect", 1))
+        scan.turn = description.get("turn")
         scan.affine = description["affine"] and np.array(description["affine"])
         return scan
 
     def describe(self) -> dict[str, Any]:
         """Return the JSON values that `from_description` reads."""
-        return {name: getattr(self, name) for name in ("shape", "count", "attributes")} | {
-            "calibration": self.calibration.regions,
-            "affine": None if self.affine is None else self.affine.tolist(),
-        }
+        return self._identity() | {"attributes": self.attributes, "aspect": self.calibration.aspect}
 
     @cached_property
     def id(self) -> str:
         """A digest of its pixels, geometry, patient and UIDs. A rename or a lossless export keeps it."""
-        identity = self.describe() | {"attributes": [self.attributes.get(name) for name in _IDENTIFYING]}
-        total = hashlib.sha256(json.dumps(identity).encode())
+        total = hashlib.sha256(json.dumps(self._identity()).encode())
         for frame in self.frames():
             total.update(np.ascontiguousarray(frame).data)
         return total.hexdigest()[:24]
@@ -74,6 +74,16 @@ class Scan:
         """Return the scale where a mask lies, or of the whole frame, if the file states it beyond doubt."""
         return self.calibration.spacing_mm(mask)
 
+    def _identity(self) -> dict[str, Any]:
+        """Stored results are found by a digest of this, so no key may be added for all scans, or moved."""
+        return {
+            "shape": self.shape,
+            "count": self.count,
+            "attributes": [self.attributes.get(name) for name in _IDENTIFYING],
+            "calibration": self.calibration.regions,
+            "affine": None if self.affine is None else self.affine.tolist(),
+        } | ({"turn": self.turn} if self.turn else {})
+
     def _decode(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
         raise FileError(self.path, "its pixels are not at hand.")
 
@@ -86,6 +96,24 @@ def check_size(path: Path, shape: Sequence[int], count: int = 1) -> None:
         raise FileError(path, f"it is over the limit of {MAX_PIXELS:,} pixels a frame. Shrink it.")
     if count > MAX_FRAMES:
         raise FileError(path, f"it is over the limit of {MAX_FRAMES:,} frames. Export it in parts.")
+
+
+def amount_error(
+    found: int | None, expected: int, *, unit: str = "bytes of pixels", hint: str = ""
+) -> UserError:
+    """Return the refusal of a file that holds another amount than its header says. None is a larger one."""
+    amount = f"more {unit} than" if found is None else f"{found:,} {unit}, not"
+    cause = (
+        "it is cut short or its header is wrong"
+        if found is not None and found < expected
+        else "its header is wrong"
+    )
+    sentences = (
+        f"{cause}: it holds {amount} the {expected:,} that are stated.",
+        hint,
+        "Export or copy it again.",
+    )
+    return UserError(" ".join(filter(None, sentences)))
 
 
 def spread(count: int, limit: int) -> list[int]:

@@ -20,8 +20,8 @@ def stage_masks(root: Path, result: ScanResult, *, model: str) -> tuple[list[Fra
     """Write the masks. Return each frame's record, and the staged file of each ending."""
     scan = result.scan
     if isinstance(scan, volumes.VolumeScan):
-        suffix = next(suffix for suffix in volumes.SUFFIXES if scan.path.name.lower().endswith(suffix))
-        endings, staged = [f"_mask{suffix}"] * scan.count, {f"_mask{suffix}": _new_name()}
+        endings = [f"_mask{scan.mask_suffix}"] * scan.count
+        staged = {endings[0]: _new_name()}
         write_volume_mask(root / staged[endings[0]], result.masks, scan)
     else:
         endings = [f"{frame_path('', frame.index, scan.count)}_mask.png" for frame in result.frames]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from pydicom import Dataset
 
-from ...errors import UserError, root_cause
+from ...errors import UserError, detail
 from ..measurements import Lesion
 from .seg import SegBuilder
 from .source import Source
@@ -26,7 +26,7 @@ def build_documents(source: Source, classes: Sequence[str], frames: Iterable[Fra
     try:
         documents = [seg.build(), report.build()]
     except (ValueError, TypeError, AttributeError, LookupError, OverflowError) as error:
-        raise UserError(root_cause(error)) from error
+        raise UserError(f"the scan's header breaks DICOM's rules{detail(error)}") from error
     for document in documents:
-        source.restore_class(document)
+        source.complete(document)
     return documents

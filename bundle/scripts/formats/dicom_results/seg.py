@@ -9,7 +9,6 @@ from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 from pydicom.tag import Tag
 
-from .... import __version__
 from ..dicom import MAKER
 from ..masks import PALETTE
 from .source import Source
@@ -81,7 +80,7 @@ class SegBuilder:
             segmented_property_type=codes.SCT.Tissue,
             algorithm_type="SEMIAUTOMATIC" if self._source.is_corrected else "AUTOMATIC",
             algorithm_identification=highdicom.AlgorithmIdentificationSequence(
-                MAKER, codes.DCM.ArtificialIntelligence, __version__
+                MAKER, codes.DCM.ArtificialIntelligence, self._source.model_key
             ),
             display_color=highdicom.color.CIELabColor.from_rgb(*PALETTE[number].tolist()),
         )

@@ -1,19 +1,31 @@
 """What a DICOM result takes from its source image: the patient, the study and its own identity."""
 
+import json
+import re
 import uuid
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.datadict import dictionary_VM
 from pydicom.valuerep import DA, TM
 
 from .... import __version__
-from ..dicom import IDENTIFIERS, MAKER, OPTIONAL_IN_RESULTS, REQUIRED_IN_RESULTS
+from ..dicom import CODE_PARTS, IDENTIFIERS, MAKER, OPTIONAL_IN_RESULTS, REQUIRED_IN_RESULTS
 from ..scan import Scan
 
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, MAKER)
 _SERIES_NUMBERS = {"SEG": 9001, "SR": 9002}
+_ALLOWED = {
+    "PatientSex": "[MFO]",
+    "PatientIdentityRemoved": "YES|NO",
+    "InstanceNumber": r"\+?0*[1-9]\d{0,8}",
+    "TimezoneOffsetFromUTC": r"[+-](0\d|1[0-4])[0-5]\d",
+    "LossyImageCompression": "0[01]",
+    "LossyImageCompressionRatio": r"\d*\.?\d+([eE][+-]?\d+)?",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +54,13 @@ class Source:
         header, image = self.scan.attributes, Dataset()
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-        for keyword in (*IDENTIFIERS, *REQUIRED_IN_RESULTS, *header.keys() & OPTIONAL_IN_RESULTS):
+        for keyword in (*IDENTIFIERS, *REQUIRED_IN_RESULTS):
             setattr(image, keyword, _valid(keyword, header.get(keyword, "")))
+        for keyword in OPTIONAL_IN_RESULTS:
+            if value := _valid(keyword, header.get(keyword, "")):
+                setattr(image, keyword, value)
+        if image.get("PatientIdentityRemoved") == "YES" and "DeidentificationMethodCodeSequence" not in image:
+            image.setdefault("DeidentificationMethod", "Not stated by the source image")
         image.Modality = header.get("Modality") or "US"
         image.SOPClassUID = (
             uid.UltrasoundMultiFrameImageStorage if self.scan.count > 1 else uid.UltrasoundImageStorage
@@ -51,8 +68,13 @@ class Source:
         image.Rows, image.Columns = self.scan.shape
         return image
 
-    def restore_class(self, result: Dataset) -> None:
-        """Have a result cite the image's own SOP class, which may be a retired one that highdicom refuses."""
+    def complete(self, result: Dataset) -> None:
+        """Add the image's time zone, and its own SOP class: highdicom refuses a retired one."""
+        if offset := self.image.get("TimezoneOffsetFromUTC"):  # It holds for the result's own times too.
+            now = datetime.now(datetime.strptime(offset, "%z").tzinfo)
+            result.TimezoneOffsetFromUTC = offset
+            result.ContentDate = result.InstanceCreationDate = now.strftime("%Y%m%d")
+            result.ContentTime = result.InstanceCreationTime = now.strftime("%H%M%S")
         for element in result.iterall():
             if element.keyword == "ReferencedSOPClassUID":
                 element.value = self.scan.attributes["SOPClassUID"]
@@ -73,7 +95,9 @@ class Source:
             "series_number": _SERIES_NUMBERS[modality],
             "series_description": f"{MAKER} {title}",
             "sop_instance_uid": self.uid(modality),
-            "instance_number": max(1, int(self.scan.attributes.get("InstanceNumber") or 1)),
+            "instance_number": int(
+                _valid("InstanceNumber", self.scan.attributes.get("InstanceNumber", "")) or 1
+            ),
             "specific_character_set": "ISO_IR 192",
             "manufacturer": MAKER,
             "manufacturer_model_name": MAKER,
@@ -87,7 +111,7 @@ class Source:
         return _derived_uid(self.model_key)
 
 
-def _valid(keyword: str, text: str) -> str:
+def _valid(keyword: str, text: str) -> Any:
     """Mend an old-style date or time, and blank what DICOM does not allow, such as a date of zeros."""
     try:
         if keyword.endswith("Date"):
@@ -96,7 +120,18 @@ def _valid(keyword: str, text: str) -> str:
             return str(TM(text.replace(":", "")) or "")
     except ValueError:
         return ""
-    return "" if keyword == "PatientSex" and text not in ("M", "F", "O") else text
+    if keyword.endswith("CodeSequence"):
+        return [_code(parts) for parts in json.loads(text or "[]") if all(parts)]
+    values = [text.replace("\\", "/")] if dictionary_VM(keyword) == "1" else text.split("\\")
+    is_allowed = all(re.fullmatch(_ALLOWED.get(keyword, "(?s).*"), value) for value in values)
+    return "\\".join(values) if is_allowed else ""
+
+
+def _code(parts: list[str]) -> Dataset:
+    item = Dataset()
+    for keyword, text in zip(CODE_PARTS, parts, strict=True):
+        setattr(item, keyword, text)
+    return item
 
 
 def _derived_uid(*parts: object) -> str:

@@ -8,7 +8,6 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from .... import __version__
 from ..dicom import MAKER
 from ..measurements import Lesion
 from .source import Source
@@ -71,6 +70,9 @@ class ReportBuilder:
             imaging_measurements=groups or [self._nothing_found()],
         )
         document = sr.ComprehensiveSR([self._source.image], report, **self._source.identity("SR"))
+        for element in document.iterall():
+            if element.keyword == "ContinuityOfContent":  # Viewers show CONTINUOUS items without their names.
+                element.value = "SEPARATE"
         if self._is_cut:
             document.CompletionFlagDescription = f"Only the {MAX_FINDINGS} largest findings"
         scheme = Dataset()
@@ -93,7 +95,7 @@ class ReportBuilder:
                 _SCHEME,
                 self._classes[lesion.number].replace("\\", "/")[:_MEANING_LENGTH],
             ),
-            algorithm_id=sr.AlgorithmIdentification(MAKER, __version__),
+            algorithm_id=sr.AlgorithmIdentification(MAKER, self._source.model_key),
             measurements=[
                 sr.Measurement(code, lesion.measures[f"{name}_{unit}"], _UNITS[unit])
                 for (name, code), unit in zip(_NAMES.items(), units, strict=True)
@@ -106,7 +108,7 @@ class ReportBuilder:
         return sr.MeasurementsAndQualitativeEvaluations(
             tracking_identifier=sr.TrackingIdentifier(self._source.uid("image"), "Whole image"),
             source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID)],
-            algorithm_id=sr.AlgorithmIdentification(MAKER, __version__),
+            algorithm_id=sr.AlgorithmIdentification(MAKER, self._source.model_key),
             measurements=[sr.Measurement(_LESION_COUNT, 0, codes.UCUM.NoUnits)],
             qualitative_evaluations=_evaluations(self._flags),
         )

@@ -1,15 +1,19 @@
-"""Masks in NIfTI and NRRD files, 3D Slicer's segmentations among them."""
+"""Masks in NIfTI, NRRD and MetaImage files, 3D Slicer's segmentations among them."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 
 from ...errors import FileError
+from ..orientation import stored_grid, turned
 from ..scan import Scan
-from ..volumes import Volume, read_volume
+from ..volumes import VolumeScan, read_volume
+from ..voxels import Volume
 from .pictures import classes_from_grey
 from .region import Region, numbered_regions
 
@@ -21,15 +25,34 @@ def volume_regions(path: Path, scan: Scan) -> Iterator[Region]:
     """Read a mask volume, laid on the image by the geometry of both."""
     volume = read_volume(path)
     segments = _slicer_segments(volume)
-    layers = [_on_image(path, layer, volume, scan, may_be_cropped=bool(segments)) for layer in volume.voxels]
-    if not segments and len(layers) > 1:
-        raise FileError(path, "the mask has several channels. Save it as one label map.")
+    volume = _on_frames(path, volume, scan, has_segments=bool(segments))
     if not segments:
-        for frame, numbers in enumerate(classes_from_grey(path, layers[0])):
+        if (volume.voxels[1:] != volume.voxels[0]).any():
+            raise FileError(path, "the mask has several channels. Save it as one label map.")
+        for frame, numbers in enumerate(classes_from_grey(path, _on_image(path, 0, volume, scan))):
             yield from numbered_regions(frame, numbers)
+    on_image = lru_cache(1)(lambda layer: _on_image(path, layer, volume, scan, may_be_cropped=True))
     for name, layer, value in segments:
-        for frame, values in enumerate(layers[layer]):
+        if not 0 <= layer < len(volume.voxels):
+            raise FileError(path, f"its segment {name} is in layer {layer}, which it lacks. Save it again.")
+        for frame, values in enumerate(on_image(layer)):
             yield Region(frame, name, values == value)
+
+
+def _on_frames(path: Path, volume: Volume, scan: Scan, *, has_segments: bool) -> Volume:
+    """Give a sequence's mask a slice for each frame of its image. Slicer leaves out those without one."""
+    own, times = volume.times, scan.volume.times if isinstance(scan, VolumeScan) else ()
+    if all(own) and all(times) and own and set(own) <= set(times) and len(set(times)) == len(times):
+        voxels = np.zeros((*volume.voxels.shape[:3], scan.count), dtype=volume.voxels.dtype)
+        voxels[..., [times.index(time) for time in own]] = volume.voxels
+        return replace(volume, voxels=voxels)
+    if has_segments and (own or times) and (count := volume.voxels.shape[3]) != scan.count:
+        raise FileError(
+            path,
+            f"it does not say which {count} of its image's {scan.count} frames it outlines. "
+            "Save it as a sequence with the image's index values.",
+        )
+    return volume
 
 
 def _slicer_segments(volume: Volume) -> list[tuple[str, int, int]]:
@@ -47,19 +70,20 @@ def _slicer_segments(volume: Volume) -> list[tuple[str, int, int]]:
 
 
 def _on_image(
-    path: Path, voxels: np.ndarray, volume: Volume, scan: Scan, *, may_be_cropped: bool
+    path: Path, layer: int, volume: Volume, scan: Scan, *, may_be_cropped: bool = False
 ) -> np.ndarray:
-    """Return a mask's (columns, rows, slices) voxels as the (frames, H, W) of its image."""
-    grid = np.array([*scan.shape[::-1], scan.count])
+    """Return one layer of a mask as the upright (frames, H, W) of its image."""
+    voxels, grid = volume.voxels[layer], np.array(stored_grid([*scan.shape[::-1], scan.count], scan.turn))
     for to_image in _placements(volume, scan):
-        turn = io_orientation(to_image)
+        if not np.isfinite(to_image).all() or np.isnan(turn := io_orientation(to_image)).any():
+            continue
         shift = to_image @ inv_ornt_aff(turn, voxels.shape)
-        turned, start = apply_orientation(voxels, turn), shift[:3, 3].round().astype(int)
-        corners = np.diag(np.subtract(turned.shape, 1))
+        laid, start = apply_orientation(voxels, turn), shift[:3, 3].round().astype(int)
+        corners = np.diag(np.subtract(laid.shape, 1))
         drift = max(abs(shift[:3, :3] @ corners - corners).max(), abs(shift[:3, 3] - start).max())
-        fits = (start >= 0).all() and (start + turned.shape <= grid).all()
-        if drift < _VOXEL_TOLERANCE and fits and (may_be_cropped or (turned.shape == grid).all()):
-            return np.pad(turned, np.transpose([start, grid - start - turned.shape])).T
+        fits = (start >= 0).all() and (start + laid.shape <= grid).all()
+        if drift < _VOXEL_TOLERANCE and fits and (may_be_cropped or (laid.shape == grid).all()):
+            return turned(np.pad(laid, np.transpose([start, grid - start - laid.shape])), scan.turn).T
     sizes = f"{'x'.join(map(str, voxels.shape))} voxels, the image {'x'.join(map(str, grid))}"
     raise FileError(
         path,
