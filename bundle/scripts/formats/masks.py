@@ -44,7 +44,7 @@ def write_mask(path: Path, mask: np.ndarray) -> None:
 def write_volume_mask(path: Path, masks: np.ndarray, source: VolumeScan) -> None:
     """Write (slices, H, W) class numbers as the source is stored."""
     with atomic_write(path) as stream:
-        write_like(stream, masks, source, note=_seal(masks))
+        write_like(stream, stored := source.as_stored(masks), source, note=_seal(stored))
 
 
 def read_mask(path: Path) -> tuple[np.ndarray, bool]:
