@@ -40,16 +40,22 @@ class Lesion:
 
 
 def find_lesions(
-    mask: np.ndarray, spacing_of: Callable[[np.ndarray], Spacing | None] = lambda _: None
+    mask: np.ndarray,
+    spacing_of: Callable[[np.ndarray], Spacing | None] = lambda _: None,
+    *,
+    aspect: float = 1,
 ) -> list[Lesion]:
-    """Measure the regions of (H, W) class numbers, the largest first. `spacing_of` gives a region's scale."""
+    """Measure the regions of (H, W) class numbers, the largest first.
+
+    `spacing_of` gives a region's scale. Where it has none, `aspect` is a pixel's height over its width.
+    """
     regions = measure.label(mask, connectivity=2)
     lesions = []
     for index, box in enumerate(ndimage.find_objects(regions), 1):
         inside, corner = regions[box] == index, np.array([side.start for side in box])
         alone = np.zeros(mask.shape, dtype=bool)
         alone[box] = inside
-        measures = _measures(np.argwhere(inside) + corner, spacing_of(alone))
+        measures = _measures(np.argwhere(inside) + corner, spacing_of(alone), aspect)
         lesions.append(
             Lesion(
                 number=int(mask[box][inside][0]), measures=measures, inside=PackedMask(inside), corner=corner
@@ -58,8 +64,8 @@ def find_lesions(
     return sorted(lesions, key=lambda lesion: -lesion.measures["area_px"])
 
 
-def _measures(pixels: np.ndarray, spacing_mm: Spacing | None) -> dict[str, float]:
-    centre, scale = pixels.mean(0), np.array(spacing_mm or (1, 1))
+def _measures(pixels: np.ndarray, spacing_mm: Spacing | None, aspect: float) -> dict[str, float]:
+    centre, scale = pixels.mean(0), np.array(spacing_mm or (aspect, 1))
     height, width = (np.ptp(pixels, axis=0) + 1) * scale
     values = {"height_to_width": height / width, "centre_row": centre[0], "centre_col": centre[1]}
     values["long_axis_px"], values["short_axis_px"] = _axes(pixels, np.ones(2))

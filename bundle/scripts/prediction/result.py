@@ -38,7 +38,7 @@ class FrameResult:
     @cached_property
     def lesions(self) -> list[Lesion]:
         """Each connected region of each class with its measurements, the largest first."""
-        return find_lesions(self.mask, self.scan.spacing_mm)
+        return find_lesions(self.mask, self.scan.spacing_mm, aspect=self.scan.calibration.aspect)
 
 
 @dataclass(frozen=True, kw_only=True)
