@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..files import parts_of
 from ..prediction.result import FrameResult
 
 
@@ -112,7 +113,7 @@ class InputRecord:
 def stamp_of(path: Path) -> list[int]:
     """Return what changes when a file is written or replaced, its two times last. A missing file has none."""
     try:
-        status = path.stat()
+        parts = sorted((part.stat() for part in parts_of(path)), key=lambda status: status.st_ctime_ns)
     except OSError:
         return []
-    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return [n for part in parts for n in (part.st_ino, part.st_size, part.st_mtime_ns, part.st_ctime_ns)]
