@@ -10,7 +10,7 @@ Key = tuple[str, ...]
 """The folders and the name that an image and its masks have in common."""
 
 SLICER_SUFFIX = ".seg.nrrd"
-_SUFFIXES = (SLICER_SUFFIX, *volumes.SUFFIXES, *pictures.SUFFIXES, *dicom.SUFFIXES, ".json")
+_SUFFIXES = (*volumes.SUFFIXES, *pictures.SUFFIXES, *dicom.SUFFIXES, ".json")
 _ROLE_FOLDER = re.compile(r"(images|labels|masks)(t[rs])?")  # nnU-Net adds `Tr` and `Ts`.
 _CHANNEL = re.compile(r"_(\d{4})$")
 
@@ -33,7 +33,7 @@ class Naming:
             self.is_in_labels_dir(name)
             or {"labels", "masks"} & {role[1] for role in _roles(name)}
             or self._ending.search(stem(name.name))
-            or fold(name.name).endswith(SLICER_SUFFIX)
+            or fold(name.name).endswith(volumes.SEGMENTATION_SUFFIXES)
         )
 
     def is_in_labels_dir(self, name: PurePosixPath) -> bool:
