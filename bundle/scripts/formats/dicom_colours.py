@@ -3,6 +3,8 @@
 Most of an ultrasound frame is grey or black, and it is so only when its samples are read the right way.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from pydicom import Dataset
 from pydicom.pixels import apply_color_lut, convert_color_space
@@ -11,11 +13,31 @@ from ..errors import UserError
 
 _GREY_MODELS = ("MONOCHROME1", "MONOCHROME2", "PALETTE COLOR")
 _COLOUR_MODELS = ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_PARTIAL_422", "YBR_ICT", "YBR_RCT")
-_SAMPLED = np.s_[::3, ::3]
+_STEP = 5  # Between the rows or columns that are looked at.
 _GREY_TOLERANCE = 4
-_TELLING_SHARE, _TELLING_RATIO = 0.25, 10
+_TEXTURED_SHARE, _TELLING_SHARE, _SURE_SHARE = 0.05, 0.25, 0.9
+_TELLING_RATIO, _PLANES_RATIO, _NOISE_RATIO = 10, 3, 1.25
+_TINT_LEVELS = 32
 _PARTIAL_BLACK, _PARTIAL_WHITE = 16, 235
 _CHANNELS = ("Red", "Green", "Blue")
+
+
+class _Look(NamedTuple):
+    """The shares of pixels that are coloured and unlike the next, and the mean step between rows."""
+
+    coloured: float
+    textured: float
+    roughness: float
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> "_Look":
+        red, green, blue = np.moveaxis(pixels[::_STEP], -1, 0).astype(np.int16)
+        below = pixels[1::_STEP, :, 0]
+        return cls(
+            coloured=((red != green) | (red != blue)).mean(),
+            textured=(red != np.roll(red, 1, axis=1)).mean(),
+            roughness=abs(red[: len(below)] - below).sum() / red.size,
+        )
 
 
 def check_colour_model(header: Dataset) -> None:
@@ -48,9 +70,11 @@ def in_true_planes(pixels: np.ndarray, *, is_planar: bool) -> np.ndarray:
         other = pixels.transpose(2, 0, 1).reshape(pixels.shape)
     else:
         other = pixels.reshape(3, *pixels.shape[:2]).transpose(1, 2, 0)
-    stated, found = (p[_SAMPLED][..., 1] != p[_SAMPLED][..., 2] for p in (pixels, other))
-    is_wrong = stated.mean() > _TELLING_SHARE / 2 and stated.sum() > _TELLING_RATIO * found.sum()
-    return np.ascontiguousarray(other) if is_wrong else pixels
+    stated, found = _Look.of(pixels), _Look.of(other)
+    # Flat or striped colours turn grey too when they are read the wrong way, but not into a textured picture.
+    is_picture = found.roughness < _NOISE_RATIO * stated.roughness
+    is_grey = min(stated.coloured, found.textured) > max(_TEXTURED_SHARE, _PLANES_RATIO * found.coloured)
+    return np.ascontiguousarray(other) if is_picture and is_grey else pixels
 
 
 def read_palette(header: Dataset, *, is_little_endian: bool) -> tuple[int, np.ndarray]:
@@ -80,12 +104,16 @@ def _entries(table: bytes, count: int, is_little_endian: bool) -> np.ndarray:
 
 
 def _is_ybr(pixels: np.ndarray, *, is_stated: bool) -> bool:
-    first, second, third = np.moveaxis(pixels[_SAMPLED], -1, 0).astype(np.int16)
+    first, second, third = np.moveaxis(pixels[::_STEP, ::_STEP], -1, 0).astype(np.int16)
     grey_as_rgb = np.maximum(abs(first - second), abs(first - third)) <= _GREY_TOLERANCE
     grey_as_ybr = np.maximum(abs(second - 128), abs(third - 128)) <= _GREY_TOLERANCE
     stated, other = (grey_as_ybr, grey_as_rgb) if is_stated else (grey_as_rgb, grey_as_ybr)
-    for_stated, for_other = (stated & ~other).mean(), (other & ~stated).mean()
-    return is_stated != bool(for_other > max(_TELLING_SHARE, _TELLING_RATIO * for_stated))
+    telling = other & ~stated
+    if telling.mean() <= max(_TELLING_SHARE, _TELLING_RATIO * (stated & ~other).mean()):
+        return is_stated
+    # A tinted scan passes through the other model's grey in one narrow band of brightness, far from black.
+    is_tint = first[telling].min() > _TINT_LEVELS > np.ptp(first[telling]) and other.mean() < _SURE_SHARE
+    return is_stated if is_tint else not is_stated
 
 
 def _is_partial(luma: np.ndarray) -> bool:

@@ -36,16 +36,13 @@ def read_nrrd(path: Path) -> Volume:
         )
     if header["kinds"][0] == "list" and 0 not in axes and not _has_segments(header):
         _check_is_colour(path, voxels)
-    times = header.get(f"axis {time[0]} index values", "").split() if time else []
     return Volume(
         voxels=voxels,
         affine=_affine(header, axes),
         header=header | {"grid axes": axes},
         shape=shape,
         note=header.get(NOTE_FIELD, ""),
-        times=tuple(times if len(times) == grid[2] else [""] * grid[2])
-        if time and sizes[time[0]] == grid[2]
-        else (),
+        times=_times(header, time[0]) if time and sizes[time[0]] == grid[2] else (),
     )
 
 
@@ -98,13 +95,18 @@ def _axes(path: Path, header: dict[str, Any]) -> tuple[list[int], list[int]]:
     return [axis for axis, kind in enumerate(kinds) if kind in _GRID_KINDS], lists[-1:]
 
 
+def _times(header: dict[str, Any], axis: int) -> tuple[str, ...]:
+    times, count = header.get(f"axis {axis} index values", "").split(), header["sizes"][axis]
+    return tuple(times if len(times) == count else [""] * count)
+
+
 def _has_segments(header: dict[str, Any]) -> bool:
     return any(re.match(r"Segment\d+_", name) for name in header)
 
 
 def _check_is_colour(path: Path, voxels: np.ndarray) -> None:
     """Slicer has written both colours and frames as a list. The colours of a scan are mostly grey."""
-    if len(voxels) > 1 and 2 * np.count_nonzero(voxels[0] != voxels[2]) > np.count_nonzero(voxels[0]):
+    if 2 * np.count_nonzero(voxels[0] != voxels[:3][-1]) > np.count_nonzero(voxels[0]):
         raise FileError(
             path,
             f"its list of {len(voxels)} may be colours or frames. "
