@@ -1,6 +1,7 @@
 """The SEG and the SR, as highdicom reads them and dciodvfy judges them."""
 
 import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import highdicom
@@ -12,7 +13,7 @@ from pydicom.data import get_testdata_file
 from sonoswitch import api
 from sonoswitch.scripts.formats.masks import PackedMask
 from tests import dicoms
-from tests.helpers import PHANTOM, checked, command, lesion, program, read_png, read_rows
+from tests.helpers import PHANTOM, checked, command, lesion, program, read_png, read_rows, save
 
 PATIENT = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Müller^Zoë", "PatientID": "7"}
 PATIENT |= {"PatientSex": "U", "PatientBirthDate": "00000000"}  # Not allowed, but often written.
@@ -111,3 +112,60 @@ def test_a_result_that_comes_back_from_the_pacs_is_not_an_outline(infer):
     infer()
     shutil.copytree("out/dicom", "in/back")
     assert [(case.name, case.masks) for case in checked("in").split.cases] == [("a", ())]
+
+
+def results_of(dataset):
+    """The SEG and the SR of one lesion, read back from files that dciodvfy accepts."""
+    scan = api.open_scan(dicoms.write("source", dataset))
+    frame = api.FrameResult(scan=scan, index=0, packed=PackedMask(lesion()), confidence=0.9)
+    result = api.ScanResult(scan=scan, frames=[frame], classes=["background", "mass"], model_key="model-7")
+    for name, document in zip(("seg", "sr"), result.to_dicom(), strict=True):
+        document.save_as(name)
+    assert errors("seg") == errors("sr") == []
+    return pydicom.dcmread("seg"), pydicom.dcmread("sr")
+
+
+def test_a_reports_numbers_are_shown_with_their_names_and_the_models_version():
+    seg, report = results_of(dicoms.ultrasound(lesion()))
+    assert {item.value for item in report.iterall() if item.keyword == "ContinuityOfContent"} == {"SEPARATE"}
+    assert "model-7" in [item.value for item in report.iterall() if item.keyword == "TextValue"]
+    assert seg.SegmentSequence[0].SegmentationAlgorithmIdentificationSequence[0].AlgorithmVersion == "model-7"
+
+
+def test_what_the_source_says_of_its_history_is_carried_over():
+    lossy = {"LossyImageCompression": "01", "LossyImageCompressionRatio": [10.5, 2]}
+    lossy["LossyImageCompressionMethod"] = ["ISO_10918_1", "ISO_15444_1"]
+    method = highdicom.sr.CodedConcept("113100", "DCM", "Basic Application Confidentiality Profile")
+    both = {
+        "TimezoneOffsetFromUTC": "-1130",
+        "PatientIdentityRemoved": "YES",
+        "DeidentificationMethod": ["a", "b"],
+    }
+    tags = {"StudyDescription": "Breast\\left", "DeidentificationMethodCodeSequence": [method]}
+    seg, report = results_of(dicoms.ultrasound(lesion(), **lossy, **both, **tags))
+    assert {name: seg.get(name) for name in lossy} == lossy
+    for result in (seg, report):
+        assert {name: result.get(name) for name in both} == both
+        assert result.DeidentificationMethodCodeSequence[0].CodeValue == "113100"
+        assert result.StudyDescription == "Breast/left"
+        made = datetime.strptime(f"{result.ContentDate}{result.ContentTime}-1130", "%Y%m%d%H%M%S%z")
+        assert abs(datetime.now(UTC) - made) < timedelta(minutes=20)
+
+
+def test_a_jpeg_is_lossy_and_a_removed_identity_has_a_method_though_the_source_omits_them():
+    dataset = dicoms.ultrasound(lesion(), PatientIdentityRemoved="YES", TimezoneOffsetFromUTC="CET")
+    seg, _ = results_of(dicoms.encoded(dataset, pydicom.uid.JPEGBaseline8Bit, [lesion()], "JPEG"))
+    assert (seg.LossyImageCompression, seg.LossyImageCompressionMethod) == ("01", "ISO_10918_1")
+    assert (seg.PatientIdentityRemoved, seg.get("TimezoneOffsetFromUTC")) == ("YES", None)
+
+
+def test_the_pixel_aspect_ratio_shapes_a_lesion_that_has_no_millimetres(infer):
+    dicoms.write("in/a", dicoms.ultrasound(PHANTOM, PixelAspectRatio=[2, 1]))
+    infer()
+    mask = np.zeros_like(PHANTOM)
+    mask[10:30, 40:70] = 1
+    save("out/masks/a_mask.png", mask)
+    infer()
+    assert [(row["height_to_width"], row["area_mm2"]) for row in read_rows("out/lesions.csv")] == [
+        ("1.3333", "")
+    ]
