@@ -68,9 +68,10 @@ def metaimage(path, frames=SWEEP, data_file="a.raw", **fields):
 def test_a_converted_picture_is_upright_however_it_was_reoriented(count):
     for turn in TURNS:
         scan = open_scan(path := nifti("a.nii", SWEEP[:count], turn=turn))
-        np.testing.assert_array_equal(greys(path), SWEEP[:count])
+        order = np.s_[:: turn[2, 1] if turn[2, 0] == 2 else 1]  # Slices that stay slices keep their numbers.
+        np.testing.assert_array_equal(greys(path), SWEEP[:count][order])
         assert scan.spacing_mm() == pytest.approx((0.3, 0.2))
-        write_volume_mask(Path("mask.nii"), MASKS[:count], scan)
+        write_volume_mask(Path("mask.nii"), MASKS[:count][order], scan)
         written, right = nibabel.load("mask.nii"), nibabel.load(nifti("b.nii", MASKS[:count], turn=turn))
         np.testing.assert_array_equal(written.dataobj, right.dataobj)
         np.testing.assert_allclose(written.affine, right.affine)

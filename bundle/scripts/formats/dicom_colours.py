@@ -113,7 +113,7 @@ def _is_ybr(pixels: np.ndarray, *, is_stated: bool) -> bool:
         return is_stated
     # A tinted scan passes through the other model's grey in one narrow band of brightness, far from black.
     is_tint = first[telling].min() > _TINT_LEVELS > np.ptp(first[telling]) and other.mean() < _SURE_SHARE
-    return is_stated if is_tint else not is_stated
+    return is_stated == bool(is_tint)
 
 
 def _is_partial(luma: np.ndarray) -> bool:

@@ -108,13 +108,11 @@ class _Native:
         self._stream, self._start, self._syntax = stream, stream.tell(), syntax
         self._model = options["photometric_interpretation"]
         self._is_subsampled = self._model.endswith("_422")
-        self._options: dict[str, Any] = options | (
-            {"photometric_interpretation": "YBR_FULL_422"} if self._is_subsampled else {}
-        )
+        layout = "YBR_FULL_422" if self._is_subsampled else self._model  # pydicom unpacks no other.
+        self._options: dict[str, Any] = options | {"photometric_interpretation": layout}
         self._rows, self._columns, self._count = (options[n] for n in ("rows", "columns", "number_of_frames"))
-        self._pixel_bits = options["bits_allocated"] * (
-            2 if self._is_subsampled else options["samples_per_pixel"]
-        )
+        samples = 2 if self._is_subsampled else options["samples_per_pixel"]
+        self._pixel_bits = samples * options["bits_allocated"]
         self._frame_bits = self._rows * self._columns * self._pixel_bits
         self._check(length)
 
@@ -198,9 +196,8 @@ class _Compressed:
                 f"frame {index} is damaged, or is a kind of {self._syntax.name} that has no decoder here. "
                 "Export it again, uncompressed."
             ) from error
-        return as_rgb_or_grey(
-            pixels, "RGB" if is_converted else str(properties["photometric_interpretation"])
-        )
+        model = "RGB" if is_converted else str(properties["photometric_interpretation"])
+        return as_rgb_or_grey(pixels, model)
 
     def _read(self, offset: int, length: int) -> bytes:
         self._stream.seek(offset)

@@ -31,9 +31,8 @@ def read_nrrd(path: Path) -> Volume:
         axes = space + time
         shape = tuple(sizes[axis] for axis in axes)
         grid = grid_of(path, shape, layers=math.prod(sizes) // max(math.prod(shape), 1))
-        voxels = np.moveaxis(_read_voxels(header, stream, grid), axes, range(-len(axes), 0)).reshape(
-            -1, *grid
-        )
+        stored = _read_voxels(header, stream, grid)
+    voxels = np.moveaxis(stored, axes, range(-len(axes), 0)).reshape(-1, *grid)
     if header["kinds"][0] == "list" and 0 not in axes and not _has_segments(header):
         _check_is_colour(path, voxels)
     return Volume(

@@ -20,6 +20,7 @@ def upright_turn(affine: np.ndarray, grid: Sequence[int], *, is_sequence: bool =
     """Return what makes a grid upright, or None if it is so already or its affine does not say.
 
     An oblique affine says where the probe was, and one that starts at the origin may be a mere spacing.
+    Slices are cut another way than they are stored only if that restores a converted picture's origin.
     """
     steps = np.linalg.norm(affine[:3, :3], axis=0)
     if not (np.isfinite(affine).all() and ((steps > 1e-9) & (steps < 1e9)).all()):
@@ -29,10 +30,11 @@ def upright_turn(affine: np.ndarray, grid: Sequence[int], *, is_sequence: bool =
         return None
     turn = ornt_transform(io_orientation(affine), axcodes2ornt("LPS")).astype(int)
     was_picture = _is_at_origin(affine @ inv_ornt_aff(turn, grid), 3)
-    if is_sequence or not was_picture:  # The slices stay, in their order.
-        if turn[2, 0] != 2 or (_is_at_origin(affine, 2) and not was_picture):
-            return None
-        turn[2, 1] = 1
+    if turn[2, 0] == 2 and (was_picture or not _is_at_origin(affine, 2)):
+        turn[2, 1] = 1  # Frames are numbered as the file's slices are.
+    elif is_sequence or not was_picture:
+        return None
+    turn[np.equal(grid, 1), 1] = 1
     return None if turn.tolist() == _NO_TURN else turn.tolist()
 
 
