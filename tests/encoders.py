@@ -49,6 +49,13 @@ def add_palette(dataset, colours, *, first=0, order="<"):
     return dataset
 
 
+def add_segmented_palette(dataset, words):
+    for name in ("Red", "Green", "Blue"):
+        dataset.add_new(f"{name}PaletteColorLookupTableDescriptor", "US", [256, 0, 16])
+        dataset.add_new(f"Segmented{name}PaletteColorLookupTableData", "OW", np.array(words, "<u2").tobytes())
+    return dataset
+
+
 def in_fragments(dataset, syntax, frames, **options):
     dataset.PixelData = encapsulate(list(frames), **options)
     dataset.file_meta.TransferSyntaxUID = syntax

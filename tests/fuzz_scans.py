@@ -57,7 +57,11 @@ def dicom_seeds():
         for number, model in enumerate(models):
             (dataset := encoders.dicom(COLOURS, syntax, model)).update(extras[number % 3])
             yield dicoms.write("seed", dataset).read_bytes()
-    yield dicoms.write("seed", dicoms.ultrasound(GREYS.astype(np.int16) * 9)).read_bytes()
+    segmented = encoders.add_segmented_palette(
+        dicoms.ultrasound(GREYS, "PALETTE COLOR"), [0, 1, 0, 1, 255, 999]
+    )
+    for dataset in (segmented, dicoms.ultrasound(GREYS.astype(np.int16) * 9)):
+        yield dicoms.write("seed", dataset).read_bytes()
 
 
 def seg_seeds():

@@ -175,6 +175,15 @@ def test_a_palette_of_any_depth_gives_the_picture(scale, kind, step):
     np.testing.assert_allclose(greys(encoders.add_palette(dataset, colours(entries))), PICTURE, atol=1e-3)
 
 
+def test_a_segmented_palette_is_expanded_but_not_without_bound():
+    dataset, black, ramp = dicoms.ultrasound(PICTURE, "PALETTE COLOR"), [0, 1, 0], [1, 255, 65535]
+    np.testing.assert_allclose(
+        greys(encoders.add_segmented_palette(dataset, black + ramp)), PICTURE, atol=1e-3
+    )
+    with pytest.raises(FileError, match="segmented palette is damaged"):
+        greys(encoders.add_segmented_palette(dataset, black + [1, 65535, 9] * 20))
+
+
 def test_a_big_endian_palette_that_starts_above_zero():
     dataset = encoders.dicom(colours(PICTURE)[None], uid.ExplicitVRBigEndian, "MONOCHROME2")
     dataset.PhotometricInterpretation = "PALETTE COLOR"

@@ -20,6 +20,8 @@ _TELLING_RATIO, _PLANES_RATIO, _NOISE_RATIO = 10, 3, 1.25
 _TINT_LEVELS = 32
 _PARTIAL_BLACK, _PARTIAL_WHITE = 16, 235
 _CHANNELS = ("Red", "Green", "Blue")
+_DISCRETE, _LINEAR, _INDIRECT = range(3)
+_MAX_ENTRIES = 2**20
 
 
 class _Look(NamedTuple):
@@ -89,6 +91,10 @@ def read_palette(header: Dataset, *, is_little_endian: bool) -> tuple[int, np.nd
     elif depth == 8 and count > 256:  # pydicom would hold the indices in eight bits too.
         raise UserError("its segmented palette has 8-bit entries for 16-bit pixels. Export it as RGB.")
     else:
+        word = np.dtype(np.uint8 if depth == 8 else "<u2" if is_little_endian else ">u2")
+        for channel in (*_CHANNELS, "Alpha"):
+            table = header.get(f"Segmented{channel}PaletteColorLookupTableData") or b""
+            _check_segments(np.frombuffer(table, dtype=word))
         colours = apply_color_lut(np.arange(first, first + count), header)[:, :3]
     bits = int(colours.max()).bit_length()  # Entries of 16 bits may use only the lower 8 or 12.
     return first, (colours >> (8 if bits > 12 else max(bits - 8, 0))).astype(np.uint8)
@@ -101,6 +107,17 @@ def _entries(table: bytes, count: int, is_little_endian: bool) -> np.ndarray:
         return np.frombuffer(table, dtype=np.uint8)[:count]
     words = np.frombuffer(table, dtype="<u2" if is_little_endian else ">u2").astype("<u2")
     return words if len(words) == count else words.view(np.uint8)[:count]
+
+
+def _check_segments(words: np.ndarray) -> None:
+    """Refuse a few bytes that pydicom would expand without bound (PS3.3 C.7.9.2)."""
+    place, entries = 0, 0
+    while place + 1 < len(words):
+        kind, length = words[place : place + 2].tolist()
+        entries += entries if kind == _INDIRECT else length  # At most, it copies all that came before.
+        place += 2 + {_DISCRETE: length, _LINEAR: 1}.get(kind, 4 // words.itemsize)
+        if entries > _MAX_ENTRIES:
+            raise UserError("its segmented palette is damaged, or too long. Export it as RGB.")
 
 
 def _is_ybr(pixels: np.ndarray, *, is_stated: bool) -> bool:
