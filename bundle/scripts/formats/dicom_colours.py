@@ -136,4 +136,4 @@ def _is_ybr(pixels: np.ndarray, *, is_stated: bool) -> bool:
 def _is_partial(luma: np.ndarray) -> bool:
     """Many JPEG encoders use the full range anyway. More pixels then lie past its ends than at them."""
     past_ends = np.maximum(_PARTIAL_BLACK - luma.astype(np.int16), luma.astype(np.int16) - _PARTIAL_WHITE)
-    return np.count_nonzero(past_ends > 2) <= np.count_nonzero(abs(past_ends) <= 2)
+    return bool(np.count_nonzero(past_ends > 2) <= np.count_nonzero(abs(past_ends) <= 2))
