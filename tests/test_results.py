@@ -23,6 +23,7 @@ from sonoswitch.scripts.errors import FileError
 from sonoswitch.scripts.formats.masks import PALETTE
 from sonoswitch.scripts.model.export import AsNetwork
 from sonoswitch.scripts.results.corrections import read_correction
+from sonoswitch.scripts.results.index import Event, Index
 from tests import dicoms
 from tests.helpers import PHANTOM, audit, lesion, outlines, picture, read_png, read_rows, save
 from tests.test_dicom_results import errors, planes
@@ -247,3 +248,12 @@ def test_a_wrapped_network_still_raises_unfamiliar_or_says_that_it_cannot(traine
     assert "unfamiliar" in replace(model, network=AsNetwork(model.backend.outputs)).examine(white).flags
     with pytest.warns(UserWarning, match="`unfamiliar` is not judged"):
         replace(model, network=torch.nn.Sequential(model.network)).examine(white)
+
+
+def test_the_lock_outlasts_a_commit_and_no_longer():
+    with closing(Index(Path())) as index, closing(sqlite3.connect("index.sqlite", timeout=0)) as other:
+        with index.locked():
+            index.commit(Event("a", "moved"))
+            with pytest.raises(sqlite3.OperationalError, match="locked"):
+                other.execute("BEGIN IMMEDIATE")
+        assert other.execute("SELECT event FROM audit").fetchall() == [("moved",)]

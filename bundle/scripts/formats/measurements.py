@@ -43,6 +43,8 @@ def find_lesions(
     mask: np.ndarray, spacing_of: Callable[[np.ndarray], Spacing | None] = lambda _: None
 ) -> list[Lesion]:
     """Measure the regions of (H, W) class numbers, the largest first. `spacing_of` gives a region's scale."""
+    if not mask.any():
+        return []
     regions = measure.label(mask, connectivity=2)
     lesions = []
     for index, box in enumerate(ndimage.find_objects(regions), 1):

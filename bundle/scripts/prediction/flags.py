@@ -85,8 +85,8 @@ def confidence_of(logits: torch.Tensor) -> torch.Tensor:
     Where nothing is marked, it is the lowest probability of background.
     """
     probabilities = logits.float().softmax(1).flatten(2)
-    best, classes = probabilities.max(1)
-    marked = classes > 0
+    best = probabilities.amax(1)
+    marked = best > probabilities[:, 0]
     dice = 2 * (best * marked).sum(1) / (marked.sum(1) + probabilities[:, 1:].sum((1, 2)))
     return torch.where(marked.any(1), dice, probabilities[:, 0].amin(1))
 
@@ -97,7 +97,7 @@ def touches_edge(image: torch.Tensor, logits: torch.Tensor) -> bool:
     The scan is the convex hull of what is neither black nor thin, so a dark lesion lies inside it.
     """
     brightness = F.adaptive_avg_pool2d(image[:1].float().cpu(), _SIDE_PX)[0].numpy()
-    marked = F.adaptive_max_pool2d(logits.max(0, keepdim=True).indices.float().cpu(), _SIDE_PX)[0].numpy() > 0
+    marked = F.adaptive_max_pool2d(logits[1:].amax(0, keepdim=True) - logits[0], _SIDE_PX)[0].numpy() > 0
     lit = ndimage.binary_opening(
         brightness > brightness.min() + _BLACK_SHARE * np.ptp(brightness), iterations=2
     )

@@ -8,8 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock
-
 from ..errors import UserError
 from ..files import check_format, digest
 from .records import FrameRecord, InputRecord, ScanRecord
@@ -18,22 +16,22 @@ FORMAT_VERSION = 2
 INDEX = "index.sqlite"
 
 _JSON_COLUMNS = ("description", "classes", "frames", "stamp")
-_LOCK_POLL_SECONDS = 0.002
+_PATIENCE_SECONDS = 3600
 _SCHEMA = f"""
-BEGIN;
-CREATE TABLE results (
+BEGIN EXCLUSIVE;
+CREATE TABLE IF NOT EXISTS results (
     scan_id TEXT PRIMARY KEY, fingerprint TEXT, input TEXT, place TEXT UNIQUE, description TEXT, classes TEXT,
     model TEXT, model_key TEXT, outcome TEXT, decision TEXT, frames TEXT, has_dicom INTEGER, failure TEXT
 );
-CREATE INDEX results_by_fingerprint ON results (fingerprint);
-CREATE TABLE inputs (name TEXT PRIMARY KEY, stamp TEXT, fingerprint TEXT, scan_id TEXT, failure TEXT);
-CREATE TABLE renames (source TEXT, target TEXT, replaces TEXT);
-CREATE TABLE audit (
+CREATE INDEX IF NOT EXISTS results_by_fingerprint ON results (fingerprint);
+CREATE TABLE IF NOT EXISTS inputs (name TEXT PRIMARY KEY, stamp TEXT, fingerprint TEXT, scan_id TEXT, failure TEXT);
+CREATE TABLE IF NOT EXISTS renames (source TEXT, target TEXT, replaces TEXT);
+CREATE TABLE IF NOT EXISTS audit (
     time TEXT DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')), scan_id TEXT, event TEXT, person TEXT, detail TEXT
 );
-CREATE TRIGGER audit_keeps_its_words BEFORE UPDATE ON audit
+CREATE TRIGGER IF NOT EXISTS audit_keeps_its_words BEFORE UPDATE ON audit
     BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
-CREATE TRIGGER audit_keeps_its_rows BEFORE DELETE ON audit
+CREATE TRIGGER IF NOT EXISTS audit_keeps_its_rows BEFORE DELETE ON audit
     BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
@@ -70,15 +68,14 @@ class Index:
     """
 
     def __init__(self, root: Path) -> None:
-        self._root, self._lock = root, FileLock(root / f".{INDEX}.lock")
-        with self._lock, self._explained():
-            self._database = sqlite3.connect(root / INDEX, timeout=60)
+        self._root, self._is_locked = root, False
+        with self._explained():
+            self._database = sqlite3.connect(root / INDEX, timeout=_PATIENCE_SECONDS)
             self._database.row_factory = sqlite3.Row
-            self._database.execute("PRAGMA journal_mode = TRUNCATE")  # Unlike WAL, it serves several nodes.
-            (version,) = self._database.execute("PRAGMA user_version").fetchone()
-            check_format(version, FORMAT_VERSION, root / INDEX)
-            if not version:
-                self._database.executescript(_SCHEMA)
+            check_format(
+                self._database.execute("PRAGMA user_version").fetchone()[0], FORMAT_VERSION, root / INDEX
+            )
+            self._database.executescript(_SCHEMA)
 
     def close(self) -> None:
         """Close the database."""
@@ -87,9 +84,18 @@ class Index:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep all others out of the index and the files. Every other method needs this."""
-        with self._lock.acquire(poll_interval=_LOCK_POLL_SECONDS), self._explained():
-            self._finish_renames()
+        if self._is_locked:
             yield
+            return
+        with self._explained():  # In this mode, the lock outlasts each transaction.
+            self._database.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE; COMMIT")
+            self._is_locked = True
+            try:
+                self._finish_renames()
+                yield
+            finally:
+                self._is_locked = False
+                self._database.executescript("PRAGMA locking_mode = NORMAL; PRAGMA user_version")
 
     def results(self, **columns: str) -> list[ScanRecord]:
         """Return all results, or those with these values."""

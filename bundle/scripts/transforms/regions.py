@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from monai.data import MetaTensor
 from monai.transforms import MapTransform
 from scipy import ndimage
 
@@ -28,11 +29,14 @@ class SureRegionsd(MapTransform):
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         image, result = data["image"].as_tensor(), dict(data)
         for key in self.key_iterator(result):
-            confidence, classes = (part.cpu().numpy() for part in data[key].as_tensor().softmax(0).max(0))
-            classes = classes.astype(np.uint8) * bool(image.min() < image.max())
+            probabilities = data[key].as_tensor().detach().softmax(0).cpu().numpy()
+            confidence = probabilities.max(0)
+            classes = np.zeros(confidence.shape, dtype=np.uint8)
+            for number in reversed(range(len(probabilities))) if image.min() < image.max() else ():
+                np.putmask(classes, probabilities[number] == confidence, number)  # `argmax` takes far longer.
             for number in range(1, classes.max() + 1) if self.min_confidence else ():
                 classes[self._doubted(classes == number, confidence)] = 0
-            result[key] = data[key][:1].clone().copy_(torch.from_numpy(classes))
+            result[key] = MetaTensor(torch.from_numpy(classes)[None].float(), meta=data[key].meta)
         return result
 
     def _doubted(self, mask: np.ndarray, confidence: np.ndarray) -> np.ndarray:
