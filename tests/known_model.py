@@ -3,6 +3,8 @@
 import torch
 from monai.engines import IterationEvents
 
+from sonoswitch import api
+
 
 def known(below=0.26):
     """The options of a run that ends with that network. It marks what is darker than `below`."""
@@ -34,3 +36,14 @@ class KnownWeights:
 
     def __call__(self, engine):
         mark_what_is_dark(engine.method.network, self.below)
+
+
+@torch.no_grad()
+def mark_half_of(image, run):
+    """Shift a stored DINOv2 model's bias until both classes are in this image's mask, whatever it learned."""
+    model, path = api.load_model(run), run / "model/models/model.pt"
+    background, lesion = model.backend(model.preprocessing({"image": image})["image"][None].as_tensor())[0]
+    weights = torch.load(path)
+    weights["decoder.head.bias"][1] -= (lesion - background).median()
+    torch.save(weights, path)
+    return run

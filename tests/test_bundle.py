@@ -18,6 +18,7 @@ from sonoswitch.scripts.config.options import WORKFLOWS
 from sonoswitch.scripts.config.parser import read_config
 from sonoswitch.scripts.config.request import Request
 from tests.helpers import BUNDLE, TINY, last_weights, read_json, read_png, same_tensors
+from tests.known_model import mark_half_of
 
 CONFIGS = BUNDLE / "configs"
 INVERT = {"_target_": "ScaleIntensityRanged", "keys": "image", "a_min": 0, "a_max": 1, "b_min": 1, "b_max": 0}
@@ -109,6 +110,7 @@ def test_monais_parser_alone_reproduces_inference(train, trained, new_scans, sou
             max_iters=1,
             dataset_dir=new_scans,
         )
+        mark_half_of(new_scans / "synthetic_000.png", run)
     output = api.run("inference", dataset_dir=new_scans, model=run)
     parser = ConfigParser()
     parser.read_config((run / "model" if source == "model" else BUNDLE) / "configs/inference.yaml")
@@ -116,7 +118,7 @@ def test_monais_parser_alone_reproduces_inference(train, trained, new_scans, sou
         parser.get_parsed_content, ("preprocessing", "network_def", "inferer", "postprocessing")
     )
     network.load_state_dict(torch.load(run / "model/models/model.pt"))
-    for path in new_scans.glob("*[01].png"):
+    for path in new_scans.glob("*0.png"):
         item = before({"image": str(path)})
         with torch.no_grad():
             item["pred"] = inferer(item["image"][None], network.eval())[0]

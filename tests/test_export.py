@@ -17,11 +17,12 @@ from sonoswitch import api
 from sonoswitch.scripts.commands import export
 from sonoswitch.scripts.model.export import AsNetwork
 from tests.helpers import BUNDLE, PHANTOM, offline, same_tensors, weights
+from tests.known_model import mark_half_of
 
 
 @pytest.mark.parametrize("recipe", ["switch-unet", "switch"])
 def test_the_exported_files_give_the_models_masks_and_name_no_path(trained, train, recipe):
-    run = trained if recipe == "switch-unet" else train(**offline(recipe), max_iters=1, seed=1)
+    run = trained if recipe == "switch-unet" else mark_half_of(PHANTOM, train(**offline(recipe)))
     output = api.run("export", model=run, install=True, bundle_root="bundle")
     script, files = load_net_with_metadata(str(output / "model.ts"), more_extra_files=["inference.json"])[::2]
     part = ConfigParser(json.loads(files["inference.json"])).get_parsed_content

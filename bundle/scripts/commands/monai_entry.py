@@ -73,7 +73,8 @@ class Workflow(BundleWorkflow):
         if self._config is None:
             config = training_config(self._request) if self._name == "training" else self._request.config()
             self._config = config.given(_meta_=read_config(BUNDLE_ROOT / METADATA))
-        return self._config[id] if (id := property["id"]) in self._config else None
+        id = property["id"]
+        return self._config[id] if id in self._config else None
 
     def _set_property(self, name: str, property: dict, value: Any) -> None:
         self._values[property["id"]] = value

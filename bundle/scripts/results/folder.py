@@ -39,11 +39,11 @@ class ResultsFolder:
         """Return a scan's result, if it has one. That of an earlier release may know only the scan's file."""
         with self.index.locked():
             record, by_file = self.index.result(scan_id=scan.id), self.index.result(fingerprint=fingerprint)
-            if record or not by_file:
+            if not by_file or by_file == record or (record and edited_frames(self.root, by_file)):
                 return record
-            if not _may_be(by_file.description, scan):
+            if record or not _may_be(by_file.description, scan):
                 self.set_aside(by_file.files)
-                return None
+                return record
             record = replace(by_file, scan_id=scan.id, description=scan.describe())
             self.index.commit(record, Event(scan.id, "identified", f"as {by_file.scan_id}"))
             return record

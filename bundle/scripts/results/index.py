@@ -24,7 +24,9 @@ CREATE TABLE IF NOT EXISTS results (
     model TEXT, model_key TEXT, outcome TEXT, decision TEXT, frames TEXT, has_dicom INTEGER, failure TEXT
 );
 CREATE INDEX IF NOT EXISTS results_by_fingerprint ON results (fingerprint);
-CREATE TABLE IF NOT EXISTS inputs (name TEXT PRIMARY KEY, stamp TEXT, fingerprint TEXT, scan_id TEXT, failure TEXT);
+CREATE TABLE IF NOT EXISTS inputs (
+    name TEXT PRIMARY KEY, stamp TEXT, fingerprint TEXT, scan_id TEXT, failure TEXT
+);
 CREATE TABLE IF NOT EXISTS renames (source TEXT, target TEXT, replaces TEXT);
 CREATE TABLE IF NOT EXISTS audit (
     time TEXT DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')), scan_id TEXT, event TEXT, person TEXT, detail TEXT
