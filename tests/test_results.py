@@ -25,7 +25,20 @@ from sonoswitch.scripts.model.export import AsNetwork
 from sonoswitch.scripts.results.corrections import read_correction
 from sonoswitch.scripts.results.index import Event, Index
 from tests import dicoms
-from tests.helpers import PHANTOM, audit, lesion, outlines, picture, read_png, read_rows, save
+from tests.helpers import (
+    PHANTOM,
+    SHORT_FORM,
+    audit,
+    command,
+    flags,
+    lesion,
+    outlines,
+    picture,
+    program,
+    read_png,
+    read_rows,
+    save,
+)
 from tests.test_dicom_results import errors, planes
 
 BOX = np.pad(np.ones((10, 20), dtype=np.uint8), [(5, 105), (5, 135)])
@@ -74,7 +87,7 @@ def test_a_moved_linked_or_saved_again_scan_is_one_result_and_its_correction_fol
     assert [row["area_px"] for row in read_rows("out/lesions.csv")] == ["200"]
     assert audit() == [
         (moved["scan_id"], *event)
-        for event in [("segmented", ""), ("moved", ""), ("corrected", getpass.getuser())]
+        for event in [("segmented", ""), ("corrected", getpass.getuser()), ("moved", "")]
     ]
 
 
@@ -257,3 +270,81 @@ def test_the_lock_outlasts_a_commit_and_no_longer():
             with pytest.raises(sqlite3.OperationalError, match="locked"):
                 other.execute("BEGIN IMMEDIATE")
         assert other.execute("SELECT event FROM audit").fetchall() == [("moved",)]
+
+
+def test_an_amended_header_keeps_the_correction_and_gives_new_uids(infer):
+    dicoms.write("in/IM_1", source := patient("A"))
+    save(Path("out", infer()[0]["mask"]), 255 * BOX)
+    infer()
+    before, source.AccessionNumber, source.PatientName = uids(), "8", "Roe^Jane"
+    dicoms.write("in/IM_1", source)
+    assert [(row["accession"], row["area_px"]) for row in infer()] == [("8", "200")]
+    assert pydicom.dcmread("out/dicom/IM_1_sr.dcm").PatientName == "Roe^Jane"
+    assert uids().isdisjoint(before)
+
+
+def test_a_copy_that_stalled_leaves_no_false_result(infer):
+    whole = dicoms.write("in/IM_1", patient("A")).read_bytes()
+    Path("in/IM_1").write_bytes(whole[:-4000] + bytes(4000))
+    infer()
+    stalled = uids()
+    Path("in/IM_1").write_bytes(whole)
+    assert len(infer()) == 1
+    assert (len(uids()), uids() & stalled) == (2, set())
+
+
+def test_only_other_pixels_are_a_correction(infer, other_model):
+    save("in/a.png", PHANTOM)
+    (first,) = infer()
+    mask = Path("out", first["mask"])
+    original = read_png(mask)
+    for pixels, decision in ((original, "pending"), (BOX, "corrected"), (original, "pending")):
+        save(mask, 255 * pixels)
+        assert infer()[0]["decision"] == decision
+    assert infer() == [first]
+    assert int(infer(model=other_model)[0]["area_px"]) < original.sum()
+
+
+def test_an_edit_keeps_its_classes_when_the_model_changes_the_same_night(infer, trained):
+    path = Path(shutil.copytree(trained / "model", "other"), "configs/metadata.json")
+    path.write_text(path.read_text().replace('"lesion"', '"cyst"').replace('"run_key": "', '"run_key": "2'))
+    save("in/a.png", PHANTOM)
+    save(Path("out", infer()[0]["mask"]), 255 * BOX)
+    infer(model="other")
+    assert [row["class_name"] for row in read_rows("out/lesions.csv")] == ["lesion"]
+
+
+def test_deleting_an_archived_scans_mask_takes_its_dicom_results_away(infer):
+    path = dicoms.write("in/IM_1", patient("A"))
+    Path("out", infer()[0]["mask"]).unlink()
+    path.unlink()
+    assert (infer(), uids()) == ([], set())
+
+
+def test_a_name_too_long_to_follow_stops_nothing(infer):
+    path = save("in/a.png", PHANTOM)
+    infer()
+    path.rename(f"in/{'n' * 246}.png")
+    save("in/b.png", picture())
+    assert [row["status"] for row in infer()] == ["ok", "ok", "skipped"]
+
+
+def test_a_locked_folder_and_an_unreadable_edit_fail_alone_and_lose_nothing(infer, other_model):
+    save("in/a.png", PHANTOM)
+    mask = save(Path("out", infer()[0]["mask"]), 255 * BOX)
+    mask.chmod(0)
+    Path("out/masks/x").mkdir(0o555)
+    save("in/x/b.png", picture(1))
+    save("in/y/c.png", picture(2))
+    unprivileged = (
+        [] if os.geteuid() else [program("setpriv"), "--bounding-set", "-dac_override,-dac_read_search"]
+    )
+    words = flags(dataset_dir="in", output_dir="out", model=other_model, settle_seconds=0)
+    assert command(*unprivileged, *SHORT_FORM, "inference", *words).stderr.count("Permission denied") == 2
+    assert [row["status"] for row in read_rows("out/results.csv")] == ["failed", "failed", "ok"]
+    mask.chmod(0o644)
+    Path("out/masks/x").chmod(0o755)
+    assert [(row["status"], row["area_px"] == "200") for row in infer()[:2]] == [
+        ("skipped", True),
+        ("ok", False),
+    ]

@@ -1,7 +1,6 @@
 """The `inference` workflow: segment what is new in a folder."""
 
 import logging
-import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from ..reports.inference_page import write_inference_page
 from ..results.folder import ResultsFolder
 from ..results.migration import migrate
 from ..results.segmenter import FolderSegmenter, Tally, follow_inputs
-from ..results.staging import STAGING
+from ..results.staging import discard_staged
 from ..results.tables import Row, known_failures, list_rows, write_tables
 
 logger = logging.getLogger(__name__)
@@ -50,8 +49,8 @@ def run(request: Request) -> Path:
         reported = known_failures(results.index)
         tally = sum(ranks.together(_segment_share, options, found, root), Tally())
         inputs = {source.name: source for source in tally.inputs}
-        rows = list_rows(root, folder, inputs, map(results.follow_edits, follow_inputs(results, inputs)))
-        shutil.rmtree(root / STAGING, ignore_errors=True)
+        rows = list_rows(results, folder, inputs, map(results.follow_edits, follow_inputs(results, inputs)))
+        discard_staged(root)
         write_tables(root, rows)
         reviewer = Reviewer(**found.model.metadata["review"])
         write_inference_page(root, folder=folder, facts={"Model": found}, rows=rows, reviewer=reviewer)

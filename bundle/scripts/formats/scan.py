@@ -15,7 +15,7 @@ from .calibration import Calibration, Spacing
 MAX_PIXELS = 50_000_000
 MAX_FRAMES = 20_000
 
-_IDENTIFYING = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "PatientID", "PatientName")
+_IDENTIFYING = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "PatientID")
 
 
 class Scan:

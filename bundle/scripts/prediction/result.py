@@ -35,6 +35,11 @@ class FrameResult:
         """(H, W) uint8 class numbers, on the scan's own grid."""
         return self.packed.unpack()
 
+    @property
+    def is_corrected(self) -> bool:
+        """Whether a person drew the mask."""
+        return self.confidence is None
+
     @cached_property
     def lesions(self) -> list[Lesion]:
         """Each connected region of each class with its measurements, the largest first."""
@@ -75,14 +80,14 @@ class ScanResult:
         # Importing highdicom takes most of a second.
         from ..formats.dicom_results.documents import Source, build_documents
 
-        content = hashlib.sha256()
+        content = hashlib.sha256(repr(sorted(self.scan.attributes.items())).encode())
         for frame in self.frames:
             content.update(frame.mask.tobytes() + " ".join(frame.flags).encode())
         source = Source(
             scan=self.scan,
             model_key=self.model_key,
             result_key=content.hexdigest(),
-            is_corrected=any(frame.confidence is None for frame in self.frames),
+            is_corrected=any(frame.is_corrected for frame in self.frames),
         )
         frames = ((f.index, f.mask, f.lesions, {flag: FLAGS[flag] for flag in f.flags}) for f in self.frames)
         return build_documents(source, self.classes, frames)

@@ -2,68 +2,77 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from ..dataset.legend import class_of
 from ..errors import FileError
-from ..files import digest
 from ..formats.masks import PALETTE, PackedMask
 from ..formats.outlines.reader import read_regions
 from ..formats.outlines.region import OutlineRef, check_shape
 from ..formats.pictures import open_picture
 from ..formats.scan import Scan
 from ..prediction.result import FrameResult, ScanResult
-from .records import FrameRecord, ScanRecord
+from .records import FrameRecord, ScanRecord, content_of, pixels_digest
 
 _REMEDY = "Keep the mask's own colours, or use class numbers as its values."
 
 
-def mask_digests(root: Path, record: ScanRecord) -> dict[str, str]:
-    """Return the digest that each of a result's masks has now, by its ending."""
+def mask_contents(root: Path, record: ScanRecord) -> dict[str, str]:
+    """Return the `content_of` each of a result's masks now, by its ending."""
     masks = {frame.ending: record.mask(frame) for frame in record.frames}
-    return {ending: digest(root / mask) for ending, mask in masks.items()}
+    return {ending: content_of(root / mask) for ending, mask in masks.items()}
 
 
 def edited_frames(root: Path, record: ScanRecord) -> dict[int, FrameRecord]:
-    """Return the frames whose masks are a person's, whether or not they have been measured yet."""
-    now = mask_digests(root, record)
+    """Return the frames whose masks are a person's, or have changed and so may be."""
+    now = mask_contents(root, record)
     return {
         f.frame: f for f in record.frames if now[f.ending] and (f.is_corrected or now[f.ending] != f.digest)
     }
 
 
-def with_frames(record: ScanRecord, frames: Sequence[FrameRecord]) -> ScanRecord:
-    """Return a result with other frames, and the outcome and the decision that follow from them."""
-    if any(frame.failure for frame in frames):
-        return replace(record, frames=frames, outcome="", decision="pending")
-    outcome = "found" if any(frame.lesions for frame in frames) else "none"
-    decision = "corrected" if any(frame.is_corrected for frame in frames) else "pending"
-    return replace(record, frames=frames, outcome=outcome, decision=decision)
-
-
 def measure_again(
-    root: Path, record: ScanRecord, changed: Mapping[str, str]
+    root: Path, record: ScanRecord, contents: Mapping[str, str]
 ) -> tuple[ScanRecord, ScanResult | None]:
-    """Measure the masks of these endings and digests. Return the record and, if it is whole, the result."""
-    scan = Scan.from_description(record.description, Path(record.input), record.scan_id)
-    read = lru_cache(1)(partial(read_correction, scan=scan, classes=record.classes))  # A volume has one file.
-    frames, found = [], []
-    for frame in record.frames:
-        is_new = frame.ending in changed
-        own: dict = {"ending": frame.ending, "digest": changed.get(frame.ending), "is_corrected": True}
+    """Measure a result from its mask files. Return its record and, if they can all be read, the result."""
+    scan, frames, found = (
+        Scan.from_description(record.description, Path(record.input), record.scan_id),
+        [],
+        [],
+    )
+    for ending, group in groupby(record.frames, lambda frame: frame.ending):
+        own = [replace(frame, digest=contents[ending] or frame.digest) for frame in group]
         try:
-            masks = read(root / record.mask(frame))
+            masks = read_correction(root / record.mask(own[0]), scan, record.classes)
         except FileError as error:
-            frames.append(FrameRecord(frame=frame.frame, failure=error.cause, **own) if is_new else frame)
+            unmeasured = {
+                "is_corrected": True,
+                "failure": error.cause,
+                "area_px": None,
+                "area_mm2": None,
+                "lesions": [],
+            }
+            frames += [replace(frame, **unmeasured) for frame in own] if contents[ending] else own  # type: ignore[arg-type]
             continue
-        result = FrameResult(scan=scan, index=frame.frame, packed=PackedMask(masks[frame.frame % len(masks)]))
-        frames.append(FrameRecord.of(result, record.classes, **own) if is_new else frame)
-        found.append(replace(result, confidence=frames[-1].confidence, flags=frames[-1].review.split()))
+        for frame, mask in zip(own, masks, strict=True):
+            found.append(_result_of(frame, mask, scan))
+            frames.append(frame.measured(found[-1], record.classes))
     whole = ScanResult(scan=scan, frames=found, classes=record.classes, model_key=record.model_key)
-    return with_frames(record, frames), whole if len(found) == scan.count else None
+    if len(found) < scan.count:
+        return replace(record, frames=frames, outcome="", decision="pending"), None
+    decision = "corrected" if any(frame.is_corrected for frame in found) else "pending"
+    return replace(record, frames=frames, outcome=whole.outcome, decision=decision), whole
+
+
+def _result_of(frame: FrameRecord, mask: np.ndarray, scan: Scan) -> FrameResult:
+    """What the model said of a mask holds only while its pixels are the model's."""
+    result = FrameResult(scan=scan, index=frame.frame, packed=PackedMask(mask))
+    if pixels_digest(mask) != frame.original:
+        return result
+    return replace(result, confidence=frame.confidence, flags=frame.review.split())
 
 
 def read_correction(path: Path, scan: Scan, classes: Sequence[str]) -> np.ndarray:
@@ -89,7 +98,7 @@ def _by_own_colours(path: Path, scan: Scan, count: int) -> np.ndarray | None:
     check_shape(path, rgba.shape[:2], scan)
     weights = np.array([1 << 16, 1 << 8, 1])
     colours = (rgba[..., :3] @ weights) * (rgba[..., 3] > 127)
-    if count > 2 and (colours == 0xFFFFFF).any():
-        raise FileError(path, f"white is none of the model's classes. {_REMEDY}")
     matches = colours == (PALETTE[:count] @ weights)[:, None, None]
+    if (count > 2 or matches[1].any()) and (colours == 0xFFFFFF).any():
+        raise FileError(path, f"white is none of the model's classes. Erase with black. {_REMEDY}")
     return matches.argmax(0).astype(np.uint8) if matches.any(0).all() else None

@@ -1,5 +1,6 @@
 """A results folder: one result for each scan, whatever becomes of its file's name."""
 
+import json
 import logging
 import os
 import uuid
@@ -9,12 +10,11 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..files import digest
 from ..formats.scan import Scan
 from ..prediction.result import ScanResult
-from .corrections import edited_frames, mask_digests, measure_again, with_frames
+from .corrections import edited_frames, mask_contents, measure_again
 from .index import Event, Index, Rename
-from .records import InputRecord, ScanRecord
+from .records import InputRecord, ScanRecord, content_of
 from .staging import stage_documents, stage_masks
 
 logger = logging.getLogger(__name__)
@@ -36,49 +36,38 @@ class ResultsFolder:
         self.index.close()
 
     def recognise(self, scan: Scan, fingerprint: str) -> ScanRecord | None:
-        """Return a scan's result, if it has one. That of an earlier release may know only the scan's file."""
+        """Return a scan's result, if it has one, up to date with its header and its masks."""
+        description = json.loads(json.dumps(scan.describe()))
         with self.index.locked():
             record, by_file = self.index.result(scan_id=scan.id), self.index.result(fingerprint=fingerprint)
-            if not by_file or by_file == record or (record and edited_frames(self.root, by_file)):
-                return record
-            if record or not _may_be(by_file.description, scan):
-                self.set_aside(by_file.files)
-                return record
-            record = replace(by_file, scan_id=scan.id, description=scan.describe())
-            self.index.commit(record, Event(scan.id, "identified", f"as {by_file.scan_id}"))
-            return record
+            is_amended = record is not None and record.description != description
+            if by_file and by_file != record:
+                record = self._adopt(by_file, record, scan)
+            if record and (record.scan_id, record.description) != (scan.id, description):
+                event = Event(scan.id, "identified", f"as {record.scan_id}")
+                self.index.commit(record := replace(record, scan_id=scan.id, description=description), event)
+        return record and self.follow_edits(record, again=is_amended)
 
     def store(self, result: ScanResult, source: InputRecord, *, model: str) -> None:
         """Write a scan's result. It replaces an earlier one, but no mask that a person has edited."""
-        scan, with_dicom = result.scan, self.dicom and bool(result.scan.attributes)
-        frames, masks = stage_masks(self.root, result, model=model)
-        documents, failure = stage_documents(self.root, result) if with_dicom else ([], "")
-        record = ScanRecord(
-            scan_id=scan.id,
-            fingerprint=source.fingerprint,
-            input=source.name,
-            place=source.name,
-            description=scan.describe(),
-            classes=result.classes,
-            model=model,
-            model_key=result.model_key,
-            outcome=result.outcome,
-            frames=frames,
-            failure=failure,
-        )
+        record, masks, documents = self._stage(result, source, model)
         with self.index.locked():
-            earlier = self.index.result(scan_id=scan.id)
+            earlier = self.index.result(scan_id=record.scan_id)
             edited = edited_frames(self.root, earlier) if earlier else {}
             if earlier:
-                record = replace(record, input=earlier.input, place=earlier.place)
+                frames = [edited.get(frame.frame, frame) for frame in record.frames]
+                record = replace(record, input=earlier.input, place=earlier.place, frames=frames)
+                self.set_aside(set(earlier.files) - set(record.files))
             else:
                 self._vacate(record)
-            if edited:
-                record = with_frames(record, [edited.get(frame.frame, frame) for frame in frames])
-            fresh = {record.mask(frame): masks[frame.ending] for frame in frames if frame.frame not in edited}
-            renames = [Rename(staged, mask, digest(self.root / mask)) for mask, staged in fresh.items()]
-            event = Event(scan.id, "segmented", f"{source.name} by {model}: {result.outcome}")
-            self._commit(record, [] if edited else documents, source, event, *renames)
+            if earlier and edited:
+                record, documents = replace(record, outcome=earlier.outcome, decision=earlier.decision), []
+            fresh = {record.mask(f): masks[f.ending] for f in record.frames if f.frame not in edited}
+            renames = [Rename(staged, mask, content_of(self.root / mask)) for mask, staged in fresh.items()]
+            event = Event(record.scan_id, "segmented", f"{source.name} by {model}: {result.outcome}")
+            record = self._commit(record, documents, source, event, *renames)
+        if edited:
+            self.follow_edits(record, again=True)
 
     def move(self, scan_id: str, name: str | None) -> None:
         """Name a result's files after its input, or without one, free that name for another scan."""
@@ -95,22 +84,25 @@ class ResultsFolder:
                 with suppress(OSError):
                     os.removedirs(folder)
 
-    def follow_edits(self, record: ScanRecord) -> ScanRecord:
-        """Measure the masks that a person has changed, and make the DICOM results match them."""
-        digests = mask_digests(self.root, record)
-        changed = {
-            f.ending: digests[f.ending] for f in record.frames if digests[f.ending] not in ("", f.digest)
-        }
-        with_dicom = self.dicom and record.is_dicom
-        if not changed and (record.has_dicom or record.failure or not with_dicom):
-            return record if with_dicom else replace(record, failure="")
-        measured, whole = measure_again(self.root, record, changed)
-        documents, failure = stage_documents(self.root, whole) if with_dicom and whole else ([], "")
+    def follow_edits(self, record: ScanRecord, *, again: bool = False) -> ScanRecord:
+        """Measure the masks that have changed, or `again` all, and make the DICOM results match them."""
+        contents, with_dicom = mask_contents(self.root, record), self.dicom and record.is_dicom
+        changed = {record.mask(f) for f in record.frames if contents[f.ending] not in ("", f.digest)}
+        is_due = with_dicom and record.outcome in ("found", "none") and not record.failure
+        is_whole = all(contents.values())
+        if not (changed or again or (is_due and not record.has_dicom if is_whole else record.has_dicom)):
+            return record
+        measured, whole = measure_again(self.root, record, contents)
+        documents, failure = (
+            stage_documents(self.root, record.place, whole) if with_dicom and whole else ([], "")
+        )
         with self.index.locked():
             if (current := self.index.result(scan_id=record.scan_id)) != record:  # Another process was first.
                 return current or record
-            paths = [f"masks/{record.place}{ending}" for ending in changed]
-            events = [Event(record.scan_id, "corrected", path, _owner(self.root / path)) for path in paths]
+            drawn = changed & {record.mask(frame) for frame in measured.frames if frame.is_corrected}
+            events = [
+                Event(record.scan_id, "corrected", mask, _owner(self.root / mask)) for mask in sorted(drawn)
+            ]
             return self._commit(replace(measured, failure=failure), documents, *events)
 
     def set_aside(self, files: Iterable[str]) -> None:
@@ -126,15 +118,59 @@ class ResultsFolder:
         """Replace a result's DICOM objects with staged ones or, without any, delete them."""
         record = replace(record, has_dicom=bool(documents))
         pairs = zip(documents or [None, None], record.documents, strict=False)  # type: ignore[list-item]
-        self.index.commit(record, *(Rename(new, old, digest(self.root / old)) for new, old in pairs), *items)
+        self.index.commit(
+            record, *(Rename(new, old, content_of(self.root / old)) for new, old in pairs), *items
+        )
         return record
 
+    def _stage(
+        self, result: ScanResult, source: InputRecord, model: str
+    ) -> tuple[ScanRecord, dict[str, str], list[str]]:
+        frames, masks = stage_masks(self.root, source.name, result, model=model)
+        with_dicom = self.dicom and bool(result.scan.attributes)
+        documents, failure = stage_documents(self.root, source.name, result) if with_dicom else ([], "")
+        record = ScanRecord(
+            scan_id=result.scan.id,
+            fingerprint=source.fingerprint,
+            input=source.name,
+            place=source.name,
+            description=json.loads(json.dumps(result.scan.describe())),
+            classes=list(result.classes),
+            model=model,
+            model_key=result.model_key,
+            outcome=result.outcome,
+            frames=frames,
+            failure=failure,
+        )
+        return record, masks, documents
+
+    def _adopt(self, by_file: ScanRecord, record: ScanRecord | None, scan: Scan) -> ScanRecord | None:
+        """Choose between a scan's result and one that an earlier release made of its file. Edits win."""
+        edits = [bool(own and edited_frames(self.root, own)) for own in (by_file, record)]
+        if all(edits):  # Both stay listed.
+            return record
+        is_chosen = _may_be(by_file.description, scan) and (record is None or edits[0])
+        chosen, other = (by_file, record) if is_chosen else (record, by_file)
+        self.set_aside(other.files if other else ())
+        return chosen
+
     def _vacate(self, record: ScanRecord) -> None:
-        """Free the paths of a result, or raise `OSError` if they cannot be written."""
+        """Free the paths of a result."""
         if owner := self.index.result(place=record.place):
+            if (
+                _instance(owner) == _instance(record)
+                and _instance(owner)[1]
+                and not edited_frames(self.root, owner)
+            ):
+                self.set_aside(
+                    owner.files
+                )  # It was made of the same image, before that was completely copied.
             self.move(owner.scan_id, None)
-        (self.root / record.files[0]).parent.mkdir(parents=True, exist_ok=True)
         self.set_aside(record.files)
+
+
+def _instance(record: ScanRecord) -> list[str | None]:
+    return [record.description["attributes"].get(name) or None for name in ("PatientID", "SOPInstanceUID")]
 
 
 def _may_be(description: Mapping[str, Any], scan: Scan) -> bool:

@@ -1,21 +1,25 @@
 """The SQLite index of a results folder, which keeps the folder's files in step with its records."""
 
+import errno
 import json
 import os
+import re
+import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import UserError
-from ..files import check_format, digest
-from .records import FrameRecord, InputRecord, ScanRecord
+from ..files import check_format
+from .records import FrameRecord, InputRecord, ScanRecord, content_of
 
 FORMAT_VERSION = 2
 INDEX = "index.sqlite"
 
 _JSON_COLUMNS = ("description", "classes", "frames", "stamp")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _PATIENCE_SECONDS = 3600
 _SCHEMA = f"""
 BEGIN EXCLUSIVE;
@@ -45,7 +49,7 @@ class Rename(NamedTuple):
 
     Attributes:
         source: The file that becomes `target`. Without one, `target` is deleted.
-        replaces: The `digest` that `target` must still have, so that a person's edit is never replaced.
+        replaces: The `content_of` that `target` must still have, so that a person's edit is never replaced.
     """
 
     source: str | None
@@ -101,8 +105,7 @@ class Index:
 
     def results(self, **columns: str) -> list[ScanRecord]:
         """Return all results, or those with these values."""
-        rows = self._select("results", columns)
-        return [ScanRecord(frames=[FrameRecord(**own) for own in row.pop("frames")], **row) for row in rows]
+        return [ScanRecord(**row) for row in self._select("results", columns)]
 
     def result(self, **columns: str) -> ScanRecord | None:
         """Return the result with these values, if there is one."""
@@ -115,6 +118,8 @@ class Index:
     def commit(self, *items: ScanRecord | InputRecord | Rename | Event) -> None:
         """Store all of these or none, and carry out the renames. A result replaces the one in its place."""
         tables = {ScanRecord: "results", InputRecord: "inputs", Rename: "renames", Event: "audit"}
+        for rename in (item for item in items if isinstance(item, Rename)):
+            self._check_writable(rename)
         with self._database:
             for item in items:
                 values = item._asdict() if isinstance(item, Rename | Event) else vars(item)
@@ -124,17 +129,26 @@ class Index:
                 )
         self._finish_renames()
 
+    def _check_writable(self, rename: Rename) -> None:
+        """Once it is committed, a rename that fails would stop every later run."""
+        source, target = (self._root / (name or rename.target) for name in rename[:2])
+        if source.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.exists()  # It raises if the name is too long.
+            for folder in (path.parent for path in (source, target) if not os.access(path.parent, os.W_OK)):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
+
     def _finish_renames(self) -> None:
         renames = [Rename(**row) for row in self._select("renames", {})]
         for source, target, replaces in renames:
             path = self._root / target
-            if digest(path) != replaces:
+            if content_of(path) != replaces:
                 continue
             if source is None:
                 path.unlink(missing_ok=True)
             elif (self._root / source).exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                (self._root / source).replace(path)
+                shutil.move(self._root / source, path)
         if renames:
             with self._database:
                 self._database.execute("DELETE FROM renames")
@@ -166,12 +180,12 @@ def _encoded(values: dict[str, Any]) -> Sequence[object]:
 
 def _storable(value: object) -> object:
     """A file's name need not be UTF-8, as SQLite's text must be."""
-    with suppress(UnicodeEncodeError):
-        return value.encode().decode() if isinstance(value, str) else value
-    return os.fsencode(str(value))
+    return os.fsencode(value) if isinstance(value, str) and _UNDECODED.search(value) else value
 
 
 def _decoded(name: str, value: Any) -> Any:
+    if name == "frames":
+        return [FrameRecord(**frame) for frame in json.loads(value)]
     if name in _JSON_COLUMNS:
         return json.loads(value)
     return os.fsdecode(value) if isinstance(value, bytes) else value

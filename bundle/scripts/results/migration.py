@@ -16,7 +16,7 @@ from ..formats.scan import Scan
 from ..formats.volumes import VolumeScan
 from .folder import ResultsFolder
 from .index import Event
-from .records import FrameRecord, InputRecord, ScanRecord
+from .records import FrameRecord, InputRecord, ScanRecord, document_paths, pixels_digest
 
 _MEASURED = ("frame", "model", "review", "confidence", "area_px", "area_mm2", "lesions")
 _EDITED = "edited"  # No file has this digest, so the mask is measured like any other edit.
@@ -38,7 +38,7 @@ def migrate(results: ResultsFolder, classes: Sequence[str]) -> None:
                 results.set_aside(record.files)  # The input was moved or linked, and so segmented twice.
             else:
                 if not record.has_dicom:  # These may be of an earlier file of that name.
-                    results.set_aside(f"dicom/{record.place}_{kind}.dcm" for kind in ("seg", "sr"))
+                    results.set_aside(document_paths(record.place))
                 results.index.commit(
                     record, Event(record.scan_id, "migrated", f"{record.input} by {record.model}")
                 )
@@ -71,8 +71,8 @@ def _record(root: Path, entry: dict[str, Any], classes: Sequence[str]) -> ScanRe
     if scan is None:
         return None
     if entry["model_key"].endswith("+dicom") and all(row["status"] != "failed" for row in rows):
-        _add_header(scan, root / f"dicom/{name}_seg.dcm")
-    digests = {mask: _digest(root / mask) for mask in entry["masks"]}
+        _add_header(scan, root / document_paths(name)[0])
+    digests = {mask: _digests(root / mask) for mask in entry["masks"]}
     names = dict(enumerate(classes)) | {
         item["class"]: item["class_name"] for row in rows for item in row["lesions"]
     }
@@ -86,23 +86,27 @@ def _record(root: Path, entry: dict[str, Any], classes: Sequence[str]) -> ScanRe
         model=max(row["model"] for row in rows),
         model_key=entry["model_key"].removesuffix("+dicom") if len(rows) == scan.count else "",
         outcome="found" if any(row["lesions"] for row in rows) else "none",
-        frames=[
-            FrameRecord(
-                ending=row["mask"].removeprefix(f"masks/{name}"),
-                digest=digests[row["mask"]],
-                **{column: row[column] for column in _MEASURED},
-            )
-            for row in rows
-        ],
+        frames=[_frame(name, row, *digests[row["mask"]]) for row in rows],
         has_dicom=bool(scan.attributes),
     )
 
 
-def _digest(mask: Path) -> str:
+def _frame(name: str, row: dict[str, Any], content: str, originals: Sequence[str]) -> FrameRecord:
+    return FrameRecord(
+        ending=row["mask"].removeprefix(f"masks/{name}"),
+        digest=content,
+        original=originals[row["frame"] % len(originals)],
+        **{column: row[column] for column in _MEASURED},
+    )
+
+
+def _digests(mask: Path) -> tuple[str, list[str]]:
+    """Return the digests of a mask's file and of its frames, if they are still the model's."""
     with suppress(FileError):
-        if not read_mask(mask)[1]:
-            return digest(mask)
-    return _EDITED
+        frames, is_edited = read_mask(mask)
+        if not is_edited:
+            return digest(mask), list(map(pixels_digest, frames))
+    return _EDITED, [_EDITED]
 
 
 def _scan(root: Path, rows: Sequence[dict[str, Any]], *, count: int) -> Scan | None:

@@ -1,12 +1,14 @@
 """What the index holds of a scan's result, and of an input file."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..files import digest
 from ..prediction.result import FrameResult
 
 
@@ -16,13 +18,15 @@ class FrameRecord:
 
     Attributes:
         ending: What the mask's name adds to the result's place. A volume's frames share one.
-        digest: Of that file as it was measured. Any other content is a person's edit.
+        digest: That file's `content_of` when it was measured.
+        original: A digest of the model's own pixels. Any others are a person's correction.
         failure: Why an edited mask cannot be measured.
     """
 
     frame: int
     ending: str
     digest: str
+    original: str
     is_corrected: bool = False
     failure: str = ""
     model: str = ""
@@ -33,21 +37,35 @@ class FrameRecord:
     lesions: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, result: FrameResult, classes: Sequence[str], **fields: Any) -> "FrameRecord":
-        """Measure a frame's result."""
+    def of(
+        cls, result: FrameResult, classes: Sequence[str], *, ending: str, digest: str, model: str
+    ) -> "FrameRecord":
+        """Record what a model says of a frame."""
+        record = cls(
+            frame=result.index,
+            ending=ending,
+            digest=digest,
+            original=pixels_digest(result.mask),
+            model=model,
+            review=" ".join(result.flags),
+            confidence=round(result.confidence or 0, 4),
+        )
+        return record.measured(result, classes)
+
+    def measured(self, result: FrameResult, classes: Sequence[str]) -> "FrameRecord":
+        """Return it with the measurements of a mask."""
         mask = result.mask
         area_px, spacing = int(np.count_nonzero(mask)), result.scan.spacing_mm(mask)
-        return cls(
-            frame=result.index,
-            review=" ".join(result.flags),
-            confidence=result.confidence and round(result.confidence, 4),
+        return replace(
+            self,
+            is_corrected=result.is_corrected,
+            failure="",
             area_px=area_px,
             area_mm2=round(area_px * spacing[0] * spacing[1], 4) if spacing else None,
             lesions=[
                 {"class": lesion.number, "class_name": classes[lesion.number], **lesion.measures}
                 for lesion in result.lesions
             ],
-            **fields,
         )
 
 
@@ -86,7 +104,7 @@ class ScanRecord:
     @property
     def documents(self) -> list[str]:
         """The paths of its SEG and its SR in the results folder."""
-        return [f"dicom/{self.place}_{kind}.dcm" for kind in ("seg", "sr") if self.is_dicom]
+        return document_paths(self.place) if self.is_dicom else []
 
     @property
     def files(self) -> list[str]:
@@ -107,6 +125,21 @@ class InputRecord:
     fingerprint: str
     scan_id: str = ""
     failure: str = ""
+
+
+def document_paths(place: str) -> list[str]:
+    """Return the paths of a SEG and an SR."""
+    return [f"dicom/{place}_{kind}.dcm" for kind in ("seg", "sr")]
+
+
+def pixels_digest(mask: np.ndarray) -> str:
+    """Tell uint8 class numbers from any others."""
+    return hashlib.sha256(mask.tobytes()).hexdigest()[:16]
+
+
+def content_of(path: Path) -> str:
+    """Return a file's digest, empty only if there is no file: one that we may not read is someone's work."""
+    return digest(path) or ("unreadable" if path.exists() else "")
 
 
 def stamp_of(path: Path) -> list[int]:

@@ -1,6 +1,7 @@
 """Segmenting whatever is new in a folder that keeps changing."""
 
 import errno
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -19,7 +20,10 @@ from ..prediction.result import ScanResult
 from .folder import ResultsFolder
 from .records import InputRecord, ScanRecord, stamp_of
 
-_PATH_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST)  # They concern one name, and not the disk.
+logger = logging.getLogger(__name__)
+
+_PATH_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST, errno.EISDIR, errno.EACCES, errno.EPERM)
+"""The failures to write that concern one name, and not the disk."""
 
 
 @dataclass
@@ -145,14 +149,18 @@ def follow_inputs(results: ResultsFolder, inputs: Mapping[str, InputRecord]) -> 
     with results.index.locked():
         for record in results.index.results():
             own, other = names[record.scan_id], inputs.get(record.place)
-            if own and record.place not in own:
-                results.move(record.scan_id, record.input if record.input in own else own[0])
-            elif not own and other and (other.scan_id or other.fingerprint not in ("", record.fingerprint)):
-                results.move(record.scan_id, None)
+            is_taken = other and (other.scan_id or other.fingerprint not in ("", record.fingerprint))
+            try:
+                if record.place not in own and (own or is_taken):
+                    results.move(
+                        record.scan_id, record.input if record.input in own else next(iter(own), None)
+                    )
+            except OSError as error:
+                logger.warning("The result of %s stays where it is: %s", record.input, _unwritable(error))
         return results.index.results()
 
 
 def _unwritable(error: OSError) -> str:
     if error.errno not in _PATH_ERRORS:  # A full disk would fail every other file too.
         raise error
-    return f"its mask cannot be written ({error.strerror}). Rename the image."
+    return f"its mask cannot be written ({error.strerror}). Unlock its folder, or rename the image."

@@ -87,7 +87,7 @@ def _used(content: Mapping[str, Any], roots: Collection[str]) -> dict[str, Any]:
     wanted = {id for id in roots if id != "policies"}
     while new := {id: leaf for id, leaf in leaves.items() if id not in used and _overlaps(id, wanted)}:
         used |= new
-        wanted = set(re.findall(r"[@%]([\w#]+)", json.dumps(new)))
+        wanted = set(re.findall(r"[@%]([\w#]+)", json.dumps(new, ensure_ascii=False)))
     return used
 
 
