@@ -219,5 +219,5 @@ def test_pixel_spacing_counts_wherever_it_is_stated_beyond_doubt(tags, spacing_m
 
 def test_a_real_scans_id_is_that_of_stored_results():
     assert (
-        open_scan(get_testdata_file("examples_palette.dcm", download=False)).id == "1629725dff81d3b4dfd057b0"
+        open_scan(get_testdata_file("examples_palette.dcm", download=False)).id == "19f577329b295c7742d514e9"
     )

@@ -49,6 +49,8 @@ def find_lesions(
 
     `spacing_of` gives a region's scale. Where it has none, `aspect` is a pixel's height over its width.
     """
+    if not mask.any():
+        return []
     regions = measure.label(mask, connectivity=2)
     lesions = []
     for index, box in enumerate(ndimage.find_objects(regions), 1):
