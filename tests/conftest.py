@@ -7,7 +7,7 @@ from sonoswitch import api
 from sonoswitch.scripts.dataset.phantoms import Phantoms
 from sonoswitch.scripts.training.trainer import MethodTrainer
 from tests.helpers import TINY, read_rows
-from tests.known_model import known
+from tests.known_model import known, withholding_nothing
 
 # Tiny tensors gain nothing from threads, and threads stall badly on a busy machine.
 torch.set_num_threads(1)
@@ -34,17 +34,18 @@ def new_scans(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trained(scans, tmp_path_factory):
-    """A finished run whose model marks what is dark, registered in `mlflow.db` beside it."""
+    """A finished run whose model marks what is dark in any picture, registered in `mlflow.db` beside it."""
     home = tmp_path_factory.mktemp("trained")
     options = TINY | known() | {"tracking_uri": f"sqlite:///{home}/mlflow.db"}
-    return api.run("training", dataset_dir=scans, output_dir=home / "run", **options)
+    return withholding_nothing(api.run("training", dataset_dir=scans, output_dir=home / "run", **options))
 
 
 @pytest.fixture(scope="session")
 def other_model(scans, tmp_path_factory):
     """A finished run on the same split whose model marks less."""
-    return api.run(
-        "training", dataset_dir=scans, output_dir=tmp_path_factory.mktemp("other"), **TINY | known(0.22)
+    folder = tmp_path_factory.mktemp("other")
+    return withholding_nothing(
+        api.run("training", dataset_dir=scans, output_dir=folder, **TINY | known(0.22))
     )
 
 

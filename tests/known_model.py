@@ -1,5 +1,7 @@
 """A U-Net with set weights, so that its masks are the same on every CPU: it marks what is dark."""
 
+import json
+
 import torch
 from monai.engines import IterationEvents
 
@@ -46,4 +48,13 @@ def mark_half_of(image, run):
     weights = torch.load(path)
     weights["decoder.head.bias"][1] -= (lesion - background).median()
     torch.save(weights, path)
+    return withholding_nothing(run)
+
+
+def withholding_nothing(run):
+    """Take a model's limits away, so that pictures unlike its phantoms get results too."""
+    path = run / "model/configs/metadata.json"
+    metadata = json.loads(path.read_bytes())
+    metadata["review"]["limits"] = None
+    path.write_text(json.dumps(metadata))
     return run

@@ -6,7 +6,7 @@ import torch
 from skimage import draw
 
 from sonoswitch.scripts.formats.measurements import find_lesions
-from sonoswitch.scripts.prediction.flags import Reviewer, confidence_of, touches_edge
+from sonoswitch.scripts.prediction.flags import confidence_of, touches_edge
 from tests.helpers import PHANTOM, lesion, picture, read_rows, save, texture
 
 
@@ -62,25 +62,6 @@ def test_confidence_is_the_expected_dice():
     chances = torch.tensor([[0.9, 0.7, 0.4, 0.1], [0.3, 0.1, 0.1, 0.1]]).view(2, 1, 2, 2)
     found = confidence_of(torch.cat([1 - chances, chances], dim=1).log())
     assert found.tolist() == pytest.approx([2 * 1.6 / (2 + 2.1), 0.7])
-
-
-def test_few_new_images_from_the_same_source_are_unfamiliar_and_most_from_another_are():
-    rng = np.random.default_rng(0)
-    scales = rng.uniform(0.1, 10, 32)
-    reviewer = Reviewer.fit(scales * rng.normal(size=(200, 32)), [])
-
-    def rate(shift):
-        images = scales * rng.normal(shift, size=(300, 32))
-        return np.mean(
-            [reviewer.flags(confidence=1, features=f, at_edge=False) == ["unfamiliar"] for f in images]
-        )
-
-    assert rate(0) < 0.04
-    assert rate(1.5) > 0.96
-
-
-def test_a_model_of_few_images_stores_nothing_of_them():
-    assert Reviewer.fit(np.random.default_rng(0).normal(size=(19, 8)), [0.5] * 19) == Reviewer()
 
 
 @pytest.mark.parametrize(("column", "expected"), [(100, False), (60, True)])

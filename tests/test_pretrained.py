@@ -19,6 +19,7 @@ from sonoswitch.scripts.ops.losses import UNKNOWN, imagewise_dice_and_entropy
 from sonoswitch.scripts.training import budget
 from sonoswitch.scripts.training.outline_statistics import has_empty_outline, one_region_is_the_rule
 from tests.helpers import (
+    SMALL_DINO,
     SMALL_ENCODER,
     last_weights,
     lesion,
@@ -57,7 +58,7 @@ def test_the_encoder_equals_the_published_implementation(published):
 
 def test_the_segmenter_takes_any_size_and_compiles_to_torchscript():
     network, images = (
-        api.DinoSegmenter(num_classes=3, width=16, heads=2, depth=4).eval(),
+        api.DinoSegmenter(num_classes=3, screen_blocks=2, **SMALL_DINO).eval(),
         torch.rand(2, 1, 33, 50),
     )
     assert network(images).shape == (2, 3, 33, 50)
@@ -74,6 +75,9 @@ def test_the_model_is_the_averaged_network_and_needs_no_download(published, trai
         for ours, theirs in zip(blocks, published.encoder.layer, strict=True)
     ]
     assert unchanged == [True, False, False, False]
+    for index, block in api.load_model(run).network.screen.blocks.items():
+        assert torch.equal(block.expand.weight, published.encoder.layer[int(index)].mlp.fc1.weight)
+    assert index == "3"
     assert same_tensors(
         weights(run), {k[8:]: v for k, v in last_weights(run).items() if k.startswith("teacher.")}
     )
@@ -107,7 +111,7 @@ def test_the_weights_of_another_size_are_refused(published, train):
 
 def test_a_cpu_takes_the_steps_that_fit_the_recipes_minutes(train, monkeypatch):
     monkeypatch.setattr(budget, "_time_step", lambda *_: 500)
-    assert read_json(train(**RANDOM_ENCODER, max_iters=None) / "run.json")["steps"] == 3
+    assert read_json(train(**RANDOM_ENCODER, max_iters=None, cpu_minutes=30) / "run.json")["steps"] == 3
 
 
 def test_imagewise_loss_equals_monais_and_ignores_unknown_pixels():

@@ -136,7 +136,7 @@ def test_a_run_is_its_recipe_that_recipes_version_and_the_users_overrides(train,
     cut_short(2, **options)
     for id, value in {
         "policies#probe#operations#2#between": [1, 2],
-        "recipe_version": 2,
+        "recipe_version": 3,
         "min_confidence": 0.5,
     }.items():
         upgrade(**{id: value})

@@ -55,6 +55,16 @@ def test_a_later_format_is_refused_by_name(file, tmp_path):
         api.run("training", dataset_dir="scans", output_dir="run", **options)
 
 
+def test_a_finished_run_keeps_its_recipes_version_and_a_new_one_takes_the_newest(tmp_path, caplog):
+    caplog.set_level("INFO", "sonoswitch")
+    options = unpack("run3-switch", tmp_path)["options"] | {"dataset_dir": "scans"}
+    first = Path(shutil.copytree("run", "runs/scans-switch"))
+    assert api.run("training", **options) == api.run("training", **options) == first
+    assert "keeps version 1" in caplog.text
+    second = api.run("training", seed=1, **options)
+    assert [api.load_model(run).network.screen is None for run in (first, second)] == [True, False]
+
+
 def test_a_results_folder_of_format_1_goes_on_with_its_edits(tmp_path):
     """In it, one edited scan was archived, one moved, and one gave its name and mask to another patient."""
     unpack("run3-switch", tmp_path)

@@ -23,6 +23,7 @@ manifest: null
 network_def:
   _target_: sonoswitch.api.DinoSegmenter
   num_classes: 2
+  screen_blocks: 4
 preprocessing:
   _target_: Compose
   transforms:
@@ -38,7 +39,7 @@ preprocessing:
       anti_aliasing: [true, false]
       allow_missing_keys: true
 inferer:
-  _target_: sonoswitch.api.SecondLookInferer
+  _target_: SimpleInferer
 postprocessing:
   _target_: Compose
   transforms:

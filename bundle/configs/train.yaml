@@ -38,10 +38,10 @@ num_classes: "$@train#dataset.num_classes"
 has_normals: {_target_: sonoswitch.scripts.training.outline_statistics.has_empty_outline, labels: "$@train#dataset.labels"}
 
 # The default recipe, `switch`. A file in recipes/ replaces these ids.
-recipe_version: 1  # Raise it when a change, here or in the code, makes the recipe train otherwise.
+recipe_version: 2  # Raise it when the recipe comes to train otherwise, and keep the old in version-N/.
 image_size: [224, 224]
-steps: 10000
-cpu_minutes: 30
+steps: 2400
+cpu_minutes: null
 amp:
   _target_: sonoswitch.scripts.hardware.has_fast_bfloat16
   device: "@device"
@@ -55,6 +55,7 @@ network_def:
   heads: 6
   depth: 12
   frozen_blocks: 4
+  screen_blocks: 4
   encoder_rate: 0.05
   layer_decay: 0.85
 initial_weights:
@@ -107,7 +108,7 @@ augmentations:
   labeled: "@policies#probe"
   unlabeled: "@policies#mirror"
 inferer:
-  _target_: sonoswitch.api.SecondLookInferer
+  _target_: SimpleInferer
 min_confidence: 0.85
 
 # Augmentation policies for recipes to choose from.

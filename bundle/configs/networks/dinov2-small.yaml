@@ -6,6 +6,7 @@ network_def:
   heads: 6
   depth: 12
   frozen_blocks: 4
+  screen_blocks: 4
   encoder_rate: 0.05
   layer_decay: 0.85
 initial_weights:

@@ -1,9 +1,9 @@
 # The outlines alone, with the network, augmentations and averaged weights of `switch`.
 extends: [networks/dinov2-small.yaml]
 recipe: supervised
+recipe_version: 2
 image_size: [224, 224]
-steps: 10000
-cpu_minutes: 30
+steps: 4200
 amp:
   _target_: sonoswitch.scripts.hardware.has_fast_bfloat16
   device: "@device"
@@ -37,6 +37,4 @@ method_handlers:
 augmentations:
   labeled: "@policies#probe"
   unlabeled: null
-inferer:
-  _target_: sonoswitch.api.SecondLookInferer
 min_confidence: 0.85

@@ -77,7 +77,7 @@ def run(request: Request) -> Path:
         config.expanded(), Request(request.workflow, [], {}).config().expanded(), output.source
     )
     dataset = with_history(config.read(DatasetOptions), output.folder("compare"))
-    with claim_run(output, identity, dataset) as (claimed, split):
+    with claim_run(output, lambda _: identity, dataset) as (claimed, split):
         tasks = list(_tasks(options, contenders, split, dataset.folder))
         external = _external(options.external_dir, dataset, split) if options.external_dir else None
         claimed.cases, claimed.rules, claimed.finished = split.cases, split.rules, False
@@ -137,10 +137,14 @@ def _external(external_dir: Path, own: DatasetOptions, split: Split) -> Split:
 def _trial(
     output_dir: Path, folder: Folder, task: _Task, external: Split | None, parent: Tracker | None
 ) -> Trial:
-    request = task.contender.request(task.seed)
-    config, place = training_config(request), output_dir / "runs" / task.contender.slug / task.setting
+    request, place = (
+        task.contender.request(task.seed),
+        output_dir / "runs" / task.contender.slug / task.setting,
+    )
+    begun = Run.read(place)
+    config = training_config(request, begun.identity.recipe_version if begun and begun.steps else None)
     identity = identify_training(request, config)
-    part = Run.read(place) or Run(folder=place, identity=identity)
+    part = begun or Run(folder=place, identity=identity)
     if part.steps and (conflict := part.conflict(identity, lambda: task.split)):
         raise UserError(f"The run in {place} {conflict}. Delete that folder, or give another --output_dir.")
     part.identity = identity

@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 _COLUMNS = (
     *("input", "frame", "group", "seen_as", *METRICS, "truth_px", "predicted_px"),
-    *(*RATES, *DISTANCES_MM, "scanner", "confidence"),
+    *(*RATES, *DISTANCES_MM, "scanner", "confidence", "outcome", "presence"),
 )
 _NO_OVERLAP = "No image is known from training. Other images of its patients cannot be recognised."
 _NO_MASK = "it has no mask in --pred_dir. Name one after it; an empty one if the tool found nothing."

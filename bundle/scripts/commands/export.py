@@ -82,9 +82,10 @@ def _check(
     verdict = (
         f"{name}: at least {agreement:.3%} of pixels agree, and probabilities differ by up to {error:.1e}."
     )
-    features_agree = torch.allclose(ours["features"], theirs["features"], rtol=_MAX_ERROR, atol=_MAX_ERROR)
-    if agreement < _MIN_AGREEMENT or not error <= _MAX_ERROR or not features_agree:
+    others = ("features", "presence")
+    others_agree = all(torch.allclose(ours[id], theirs[id], _MAX_ERROR, _MAX_ERROR) for id in others)
+    if agreement < _MIN_AGREEMENT or not error <= _MAX_ERROR or not others_agree:
         raise UserError(
-            f"{verdict} It or its features are too far from the original, so nothing was written."
+            f"{verdict} It or its other outputs are too far from the original, so nothing was written."
         )
     logger.info(verdict)

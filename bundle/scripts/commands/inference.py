@@ -1,6 +1,7 @@
 """The `inference` workflow: segment what is new in a folder."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from ..dataset.folder import Folder
 from ..errors import UserError, bullets
 from ..hardware import choose_device
 from ..output_folder import OutputOptions
-from ..prediction.flags import Reviewer
+from ..prediction.flags import OUTCOMES, Reviewer
 from ..prediction.predictor import Predictor
 from ..registry.lookup import FoundModel
 from ..reports.inference_page import write_inference_page
@@ -52,7 +53,7 @@ def run(request: Request) -> Path:
         rows = list_rows(results, folder, inputs, map(results.follow_edits, follow_inputs(results, inputs)))
         discard_staged(root)
         write_tables(root, rows)
-        reviewer = Reviewer(**found.model.metadata["review"])
+        reviewer = Reviewer.stored(found.model.metadata["review"])
         write_inference_page(root, folder=folder, facts={"Model": found}, rows=rows, reviewer=reviewer)
     _announce(tally, rows, folder, root)
     _raise_new_failures([row for row in rows if row["status"] == "failed"], reported)
@@ -75,8 +76,12 @@ def _announce(tally: Tally, rows: Sequence[Row], folder: Folder, root: Path) -> 
     logger.info("Segmented %d of %d %s%s.", tally.segmented, len(folder.images), kind, earlier)
     if tally.outdated:
         logger.info("%d were segmented again, since the model or its options have changed.", tally.outdated)
+    outcomes = Counter({row["scan_id"]: row["outcome"] for row in rows if "outcome" in row}.values())
+    logger.info(
+        "Found: %d. None: %d. Withheld, for a person to decide: %d.", *map(outcomes.__getitem__, OUTCOMES)
+    )
     if flagged := len({row["scan_id"] for row in rows if row.get("review")}):
-        logger.info("Flagged for a second look: %d. The report shows them first.", flagged)
+        logger.info("Flagged for a second look: %d.", flagged)
     logger.info("Masks: %s\nReport: %s", root / "masks", root / "report.html")
 
 

@@ -81,9 +81,19 @@ def _objection(candidate: FoundModel, champion: FoundModel | None) -> str:
         theirs = champion.model.provenance["test"]
         if scores["cases"] and scores["dice"]["mean"] < theirs["dice"]["mean"]:
             return "has a lower Dice than the champion on the same cases"
-        if scores["empty_cases"] and scores["false_alarm_rate"] > theirs["false_alarm_rate"]:
-            return "has more false alarms than the champion on the same cases"
+        for name, error in {"false_alarms": "false alarms", "missed": "missed lesions"}.items():
+            if _rate(scores, name) > _rate(theirs, name):
+                return f"has more {error} than the champion on the same cases"
     return ""
+
+
+def _rate(scores: Mapping[str, Any], name: str) -> float:
+    """A model of format 2 withholds nothing, so its masks tell."""
+    by_masks = {
+        "false_alarms": scores["false_alarm_rate"],
+        "missed": scores["misses"] / max(1, scores["cases"]),
+    }
+    return (scores[name]["mean"] if name in scores else by_masks[name]) or 0
 
 
 def _on_same_cases(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:

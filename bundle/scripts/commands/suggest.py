@@ -93,7 +93,7 @@ def _load(request: Request) -> tuple[Config, FoundModel | None]:
             return config_with_model(request)
     logger.info("Model: none. The images are picked by their variety alone.")
     default, encoder = (read_config(request.configs_dir / name) for name in _WITHOUT_A_MODEL)
-    parts = {id: default[id] for id in PART_IDS} | {"inferer": {"_target_": "SimpleInferer"}}
+    parts = {id: default[id] for id in PART_IDS}
     return request.config(parts, {"initial_weights": encoder["initial_weights"]}), None
 
 

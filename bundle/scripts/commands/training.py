@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from ..config.parser import Config
@@ -27,17 +28,20 @@ logger = logging.getLogger(__name__)
 
 def run(request: Request) -> Path:
     """Start, resume or only register the run that the request describes."""
-    config = training_config(request)
-    identity, output, registry = (
-        identify_training(request, config),
-        config.read(OutputOptions),
-        config.read(RegistryOptions),
-    )
+    config_of = cache(partial(training_config, request))
+    config = config_of(None)
+    output, registry = config.read(OutputOptions), config.read(RegistryOptions)
     store, folds = private_store(registry, output.source), config["budget"].folds
-    dataset = with_history(config["dataset_options"], output.folder(identity.recipe))
+    dataset = with_history(config["dataset_options"], output.folder(config["recipe"]))
     if earlier := init_model_of(config):
         dataset = replace(dataset, model_roles=earlier.roles, model_legend=earlier.legend)
-    with claim_run(output, identity, dataset) as (claimed, split):
+    identify = cache(lambda version: identify_training(request, config_of(version)))
+    with claim_run(output, identify, dataset) as (claimed, split):
+        if (version := claimed.identity.recipe_version) != config["recipe_version"]:
+            logger.info(
+                "The run keeps version %d of its recipe. For the newest, give another --output_dir.", version
+            )
+            config = config_of(version)
         tracker = tracker_of(claimed, store, registry.model_name, synthetic=dataset.folder.synthetic)
         if claimed.finished:
             logger.info("The run in %s is finished, and nothing has changed.", claimed.folder)

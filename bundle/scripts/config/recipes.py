@@ -25,10 +25,18 @@ _OPTIONAL_IDS: dict[str, Any] = {
 }
 
 
-def training_config(request: Request) -> Config:
-    """Merge the recipe, for phantoms a small size, and the network or an earlier model into the config."""
+def training_config(request: Request, version: int | None = None) -> Config:
+    """Merge the recipe, for phantoms a small size, and the network or an earlier model into the config.
+
+    `version` is the recipe's, for a run that began with an earlier one. By default it is the newest.
+    """
     is_demo = request.option("dataset_dir") is None
-    layers = [_recipe(request, request.option("recipe") or (_DEMO_RECIPE if is_demo else _DEFAULT_RECIPE))]
+    choice = request.option("recipe") or (_DEMO_RECIPE if is_demo else _DEFAULT_RECIPE)
+    declared = (
+        None if request.sets("recipe_version") else _recipe(request, choice, None).get("recipe_version")
+    )
+    version = version or declared or request.option("recipe_version")
+    layers = [_recipe(request, choice, version)]
     if is_demo:
         layers.append(read_config(request.configs_dir / "phantoms.yaml"))
     if (init_model := request.option("init_model")) is not None:
@@ -39,7 +47,7 @@ def training_config(request: Request) -> Config:
             raise UserError("--init_model may have trained on the cases of any fold, so leave out --folds.")
         layers.append(EarlierModel(find_model(init_model, request.read(RegistryOptions).store).model).layer())
     elif (network := request.option("network")) is not None:
-        layers.append({"initial_weights": None} | _read_named(request, "network", network))
+        layers.append({"initial_weights": None} | _read_named(request, "network", network, version))
     if request.sets("folds"):
         layers.append({"holdout": 0})  # Every outline is scored, so none needs to be held out.
     config = request.config(*layers)
@@ -52,19 +60,18 @@ def training_config(request: Request) -> Config:
     return config if config["recipe"] in _packaged(request, "recipe") else config.given(recipe="custom")
 
 
-def packaged_config(request: Request, recipe: str) -> Config:
+def packaged_config(request: Request, recipe: str, version: int) -> Config:
     """Return the config of a recipe as it is without the user's overrides."""
     values = {"recipe": _DEFAULT_RECIPE if recipe == "custom" else recipe, "device": "cpu"}
-    return training_config(
-        Request(request.workflow, [], values | {"dataset_dir": request.option("dataset_dir")})
-    )
+    values["dataset_dir"] = request.option("dataset_dir")
+    return training_config(Request(request.workflow, [], values), version)
 
 
-def _recipe(request: Request, choice: str) -> dict[str, Any]:
+def _recipe(request: Request, choice: str, version: int | None) -> dict[str, Any]:
     """Read a recipe so that nothing of the default one shows through, unless it only adjusts that one."""
-    recipe = _read_named(request, "recipe", choice) | {"recipe": choice}
+    recipe = _read_named(request, "recipe", choice, version) | {"recipe": choice}
     if "method" not in recipe:
-        return recipe
+        return _read_named(request, "recipe", _DEFAULT_RECIPE, version) | recipe
     if missing := [id for id in _REQUIRED_IDS if id not in recipe]:
         raise UserError(
             f"A recipe replaces the default one whole, so {choice} must also set: {', '.join(missing)}."
@@ -72,21 +79,29 @@ def _recipe(request: Request, choice: str) -> dict[str, Any]:
     return _OPTIONAL_IDS | recipe
 
 
-def _packaged(request: Request, option: str) -> dict[str, Path]:
-    return {path.stem: path for path in sorted((request.configs_dir / f"{option}s").glob("*.yaml"))}
+def _packaged(request: Request, option: str) -> list[str]:
+    return sorted(path.stem for path in (request.configs_dir / f"{option}s").glob("*.yaml"))
 
 
-def _read_named(request: Request, option: str, choice: str) -> dict[str, Any]:
+def _read_named(request: Request, option: str, choice: str, version: int | None) -> dict[str, Any]:
     known = _packaged(request, option)
-    path = known.get(choice, Path(choice).expanduser())
+    path = (
+        _as_of(request, f"{option}s/{choice}.yaml", version) if choice in known else Path(choice).expanduser()
+    )
     if not path.is_file():
         raise UserError(f"There is no {option} {choice!r}. Give a file, or one of: {', '.join(known)}.")
-    return _extended(request, read_config(path))
+    return _extended(request, read_config(path), version)
 
 
-def _extended(request: Request, content: dict[str, Any]) -> dict[str, Any]:
+def _extended(request: Request, content: dict[str, Any], version: int | None) -> dict[str, Any]:
     """Lay a file over those that its `extends` lists, by their paths in `configs/`."""
     inherited: dict[str, Any] = {}
     for name in content.pop("extends", None) or ():
-        inherited |= _extended(request, read_config(request.configs_dir / name))
+        inherited |= _extended(request, read_config(_as_of(request, name, version)), version)
     return inherited | content
+
+
+def _as_of(request: Request, name: str, version: int | None) -> Path:
+    """Find a packaged file as it is for recipes of this version."""
+    earlier = request.configs_dir / f"version-{version}" / name
+    return earlier if earlier.exists() else request.configs_dir / name

@@ -43,7 +43,6 @@ class Training:
     predictor: Predictor
     budget: Budget
     num_classes: int
-    has_normals: bool
     init_model: StoredModel | None
     parts: dict[str, dict[str, Any]]
     starts: list[tuple[Any, list[nn.Module]]]
@@ -54,7 +53,10 @@ class Training:
         """Build a training on these cases that keeps its checkpoints in this folder."""
         config = config.given(split=split, output_dir=folder, tracker=tracker)
         key = key_of(config.literal("preprocessing"), monai.__version__)
-        return cls.built(config.given(crop=config["crop"], preprocessing_key=key))
+        known = {"crop": config["crop"], "preprocessing_key": key}
+        if config.content["network_def"].get("screen_blocks"):  # Not the mask, but the screen, says `none`.
+            known["has_normals"] = False
+        return cls.built(config.given(**known))
 
     @classmethod
     def built(cls, config: Config) -> "Training":
@@ -66,7 +68,7 @@ class Training:
         for name, network in ({"network": trainer.method.network} | candidates).items():
             starts[_own(config, f"{name}_start", "initial_weights")].append(network)
         return cls(
-            **{id: config[id] for id in ("split", "predictor", "budget", "num_classes", "has_normals")},
+            **{id: config[id] for id in ("split", "predictor", "budget", "num_classes")},
             dataset=config["train#dataset"],
             trainer=trainer,
             init_model=init_model_of(config),

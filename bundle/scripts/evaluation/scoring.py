@@ -2,15 +2,18 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from ..dataset.cases import Case, Split
 from ..dataset.outlined import Outlined, read_truth
+from ..formats.calibration import Spacing
 from ..formats.kinds import open_scan
 from ..formats.masks import PackedMask
+from ..formats.measurements import find_lesions
 from ..prediction.predictor import Predictor, PreparedScan
 from ..prediction.result import ScanResult
 from ..transforms.loading import Transform
@@ -33,6 +36,8 @@ class ScoredCase:
         shown: The frame with the most in it, and its predicted mask; for pictures.
         truth_key: A checksum of the outlines.
         confidence: The model's, as a mean over the frames.
+        outcome: `found`, `none` or `withheld`. For another tool's masks, whether they mark anything.
+        long_axes_px: The true and the predicted long axis of the largest lesion on the shown frame.
     """
 
     case: Case
@@ -43,6 +48,10 @@ class ScoredCase:
     shown: tuple[int, PackedMask] | None = None
     truth_key: int = 0
     confidence: float | None = None
+    presence: float | None = None
+    outcome: str = ""
+    long_axes_px: tuple[float, float] | None = None
+    long_axes_mm: tuple[float, float] | None = None
 
 
 def load_sample(split: Split, case: Case, preprocessing: Transform) -> Sample:
@@ -62,7 +71,12 @@ def examine_samples(predictor: Predictor, samples: Iterable[Sample]) -> Iterator
 def score_samples(predictor: Predictor, samples: Iterable[Sample]) -> list[ScoredCase]:
     """Score a model on each file once, over all its labelled frames."""
     return [
-        _scored(sample, result.masks, float(np.mean([frame.confidence or 0 for frame in result.frames])))
+        replace(
+            _scored(sample, result.masks),
+            confidence=float(np.mean([frame.confidence or 0 for frame in result.frames])),
+            presence=result.presence,
+            outcome=result.outcome,
+        )
         for sample, result in examine_samples(predictor, samples)
     ]
 
@@ -83,7 +97,7 @@ def score_stored(truths: Split, predictions: Split) -> list[ScoredCase]:
     return scored
 
 
-def _scored(outlined: Outlined, masks: np.ndarray, confidence: float | None = None) -> ScoredCase:
+def _scored(outlined: Outlined, masks: np.ndarray) -> ScoredCase:
     spacing = outlined.spacing_mm
     fullest = int(np.count_nonzero(outlined.truth if outlined.truth.any() else masks, axis=(1, 2)).argmax())
     return ScoredCase(
@@ -96,5 +110,16 @@ def _scored(outlined: Outlined, masks: np.ndarray, confidence: float | None = No
         pixel_mm2=spacing[0] * spacing[1] if spacing else None,
         truth_key=zlib.crc32(outlined.truth.tobytes()),
         shown=(outlined.frames[fullest], PackedMask(masks[fullest])),
-        confidence=confidence,
+        outcome="found" if masks.any() else "none",
+        **_long_axes(outlined.truth[fullest], masks[fullest], spacing),
     )
+
+
+def _long_axes(truth: np.ndarray, predicted: np.ndarray, spacing: Spacing | None) -> dict[str, Any]:
+    pair = [
+        lesions[0].measures
+        for mask in (truth, predicted)
+        if (lesions := find_lesions(mask, lambda _: spacing))
+    ]
+    units = ("px", "mm")[: 1 + bool(spacing)] if len(pair) == 2 else ()
+    return {f"long_axes_{unit}": tuple(own[f"long_axis_{unit}"] for own in pair) for unit in units}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from .. import randomness
 from .metrics import DISTANCES_MM, METRICS, RATES
@@ -28,6 +29,11 @@ def summarize(scored: Sequence[ScoredCase]) -> dict[str, Any]:
         "misses": sum(item.score.means["dice"] == 0 for item in lesions),
         "empty_cases": len(alarms),
         "false_alarm_rate": float(np.mean(alarms)) if alarms else None,
+        "false_alarms": _rate([item for item in scored if not item.score.truth_px], "found"),
+        "missed": _rate(lesions, "none"),
+        "found": _rate(lesions, "found"),
+        "withheld": _rate(scored, "withheld"),
+        "presence_auroc": _auroc(*presences(scored)),
     }
 
 
@@ -49,7 +55,8 @@ def summarize_in_full(scored: Sequence[ScoredCase], classes: Sequence[str]) -> d
         },
         "by_scanner": {name: summarize(part) for name, part in sorted(by_scanner.items())},
         "by_size": _by_size(scored),
-        "size_agreement": _size_agreement(scored),
+        "size_agreement": _agreement(*lesion_areas(scored)[1:]),
+        "long_axis_agreement": _agreement(*long_axes(scored)),
     }
 
 
@@ -64,6 +71,19 @@ def lesion_areas(scored: Sequence[ScoredCase]) -> tuple[list[ScoredCase], np.nda
         for item in lesions
     ]
     return lesions, np.reshape(areas, (-1, 2)), "mm²" if in_mm and lesions else "px"
+
+
+def long_axes(scored: Sequence[ScoredCase]) -> tuple[np.ndarray, str]:
+    """Return the (N, 2) true and predicted long axes of the lesions that are `found`, and their unit."""
+    measured = [item for item in scored if item.long_axes_px and item.outcome == "found"]
+    unit = "mm" if measured and all(item.long_axes_mm for item in measured) else "px"
+    return np.reshape([getattr(item, f"long_axes_{unit}") for item in measured], (-1, 2)), unit
+
+
+def presences(scored: Sequence[ScoredCase]) -> list[np.ndarray]:
+    """Return the presence of the cases with a lesion, and of the normal ones."""
+    known = [item for item in scored if item.presence is not None]
+    return [np.array([i.presence for i in known if bool(i.score.truth_px) == kind]) for kind in (True, False)]
 
 
 def estimate(values: np.ndarray, groups: Iterable[str]) -> list[Estimate]:
@@ -84,14 +104,18 @@ def estimate(values: np.ndarray, groups: Iterable[str]) -> list[Estimate]:
 
 
 def headline(summary: Mapping[str, Any]) -> str:
-    """Describe a summary in one sentence."""
+    """Describe a summary in a line."""
     if not summary["cases"]:
         return "no case with a lesion, so accuracy was not measured."
     dice = summary["dice"]
     interval = (
         "" if dice["ci_low"] is None else f" (95% interval {dice['ci_low']:.3f} to {dice['ci_high']:.3f})"
     )
-    return f"Dice {dice['mean']:.3f}{interval}; cases: {summary['cases']}, missed: {summary['misses']}."
+    rates = {"Normals found": "false_alarms", "Lesions called none": "missed", "Withheld": "withheld"}
+    shares = ((title, summary.get(name, {}).get("mean")) for title, name in rates.items())
+    outcomes = "".join(f" {title}: {share:.0%}." for title, share in shares if share is not None)
+    cases = f"cases: {summary['cases']}, with no overlap: {summary['misses']}"
+    return f"Dice {dice['mean']:.3f}{interval}; {cases}.{outcomes}"
 
 
 def _metric_estimates(rows: Sequence[tuple[str, Mapping[str, float]]]) -> dict[str, Estimate]:
@@ -113,11 +137,26 @@ def _by_size(scored: Sequence[ScoredCase]) -> dict[str, Any]:
     }
 
 
-def _size_agreement(scored: Sequence[ScoredCase]) -> dict[str, Any] | None:
-    """Bland and Altman's bias and 95% limits of agreement, for predicted minus true area."""
-    _, areas, unit = lesion_areas(scored)
-    if len(areas) < 2:
+def _rate(cases: Sequence[ScoredCase], outcome: str) -> Estimate:
+    """Return the share with an outcome. Wilson's interval widens a bootstrap's that is too sure."""
+    hits = np.array([item.outcome == outcome for item in cases], dtype=float)
+    (rate,) = estimate(hits[:, None], (item.case.group for item in cases))
+    if not len(hits):
+        return rate
+    ends = [*stats.binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson"), *rate.values()]
+    known = [float(end) for end in ends if end is not None]
+    return rate | {"ci_low": min(known), "ci_high": max(known)}
+
+
+def _auroc(lesions: np.ndarray, normals: np.ndarray) -> float | None:
+    pairs = len(lesions) * len(normals)
+    return float(stats.mannwhitneyu(lesions, normals).statistic / pairs) if pairs else None
+
+
+def _agreement(sizes: np.ndarray, unit: str) -> dict[str, Any] | None:
+    """Bland and Altman's bias and 95% limits of agreement, for predicted minus true size."""
+    if len(sizes) < 2:
         return None
-    errors = areas[:, 1] - areas[:, 0]
+    errors = sizes[:, 1] - sizes[:, 0]
     bias, reach = float(errors.mean()), 1.96 * float(errors.std(ddof=1))
     return {"unit": unit, "bias": bias, "low": bias - reach, "high": bias + reach}

@@ -28,7 +28,7 @@ REQUIRED_IN_RESULTS = (
 OPTIONAL_IN_RESULTS = ("IssuerOfPatientID", "StudyDescription", "LossyImageCompression")
 _ATTRIBUTES = (
     *(*IDENTIFIERS, *REQUIRED_IN_RESULTS, *OPTIONAL_IN_RESULTS),
-    *("Modality", "InstanceNumber", "Manufacturer", "ManufacturerModelName"),
+    *("Modality", "InstanceNumber", "BodyPartExamined", "Manufacturer", "ManufacturerModelName"),
 )
 _IN_MEMORY = Path("The Dataset")
 _PREAMBLE_BYTES = 128

@@ -1,6 +1,7 @@
 """A network inside its inferer: from preprocessed images to named outputs."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable
 
 import torch
@@ -9,14 +10,15 @@ from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 Outputs = dict[str, torch.Tensor]
-"""`pred`, the (B, classes, H, W) logits, and `features`, (B, channels) that describe each image."""
+"""The (B, classes, H, W) logits `pred`, (B, channels) `features`, and each image's `presence` of a lesion."""
 
 
 class Backend(nn.Module):
     """Runs a copy of a network in eval mode. It keeps no state, so several threads may call it at once.
 
-    A network gives `Outputs` from its method `outputs` or, without one, from its `forward`. One that gives
-    only logits has features of no channels. It may list batch norms to fold away in `foldable`.
+    A network gives `Outputs` from its method `outputs` or, without one, from its `forward`. Without
+    `features` there are no channels, and without `presence` it is the highest probability of any lesion.
+    A network may list batch norms to fold away in `foldable`.
     """
 
     def __init__(self, network: nn.Module, inferer: Inferer) -> None:
@@ -33,17 +35,24 @@ class Backend(nn.Module):
         return self.outputs(image)["pred"]
 
     def outputs(self, image: torch.Tensor) -> Outputs:
-        """Return the inferer's logits for (B, C, H, W) images, and the mean features of its views."""
+        """Return the inferer's logits for (B, C, H, W) images, and the other outputs' means over views."""
         run: Callable[[torch.Tensor], Outputs | torch.Tensor] = getattr(self.network, "outputs", self.network)
-        features = []
+        views = defaultdict(list)
 
         def logits_of(view: torch.Tensor) -> torch.Tensor:
             if isinstance(named := run(view), torch.Tensor):
                 return named
-            features.append(named["features"].float())
+            if not isinstance(self.inferer, SlidingWindowInferer):  # Its batches are not images.
+                for name in named.keys() - {"pred"}:
+                    views[name].append(named[name].float())
             return named["pred"]
 
         pred = self.inferer(image, logits_of)
-        if not features or isinstance(self.inferer, SlidingWindowInferer):  # Its batches are not images.
-            return {"pred": pred, "features": image.flatten(1)[:, :0]}
-        return {"pred": pred, "features": torch.stack(features).mean(0)}
+        means = {name: torch.stack(values).mean(0) for name, values in views.items()}
+        if "presence" not in means:
+            means["presence"] = 1 - pred.float().softmax(1)[:, 0].amin((1, 2))
+        return {
+            "pred": pred,
+            "features": means.get("features", image.flatten(1)[:, :0]),
+            "presence": means["presence"],
+        }

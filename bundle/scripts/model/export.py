@@ -12,7 +12,7 @@ from torch import nn
 
 from .backend import Backend, Outputs
 
-_NAMES = ("pred", "features")
+_NAMES = ("pred", "features", "presence")
 
 
 class AsNetwork(nn.Module):

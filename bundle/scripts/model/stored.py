@@ -23,7 +23,7 @@ from ..files import BUNDLE_ROOT, check_format, write_json, write_text
 from ..tensor_files import is_intact, load_tensors, save_tensors
 from .parts import LOCATOR, PART_IDS, checked_parts
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA, WEIGHTS = Path("configs/metadata.json"), Path("models/model.pt")
 
 

@@ -1,12 +1,13 @@
 """A segmenter on a DINOv2 encoder."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
 from torch import nn
 
+from .screen import Screen
 from .vit import PATCH_PX, VisionTransformer
 
 _TAPS = 4
@@ -28,6 +29,7 @@ class DinoSegmenter(nn.Module):
         frozen_blocks: How many of the first blocks keep their pretrained weights, as the embeddings do.
         encoder_rate: The last block's learning rate, as a share of the decoder's.
         layer_decay: Each earlier block's rate, as a share of the next one's.
+        screen_blocks: Above 0, the network has a `Screen` that copies this many further blocks.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class DinoSegmenter(nn.Module):
         frozen_blocks: int = 4,
         encoder_rate: float = 0.05,
         layer_decay: float = 0.85,
+        screen_blocks: int = 0,
     ) -> None:
         super().__init__()
         if depth % _TAPS:
@@ -47,6 +50,11 @@ class DinoSegmenter(nn.Module):
         self.encoder = VisionTransformer(width=width, heads=heads, depth=depth).requires_grad_(False)
         self.encoder.blocks[frozen_blocks:].requires_grad_(True)
         self.decoder = _Decoder(_TAPS * width, num_classes)
+        self.frozen_blocks = min(frozen_blocks, depth)
+        if screen_blocks and not frozen_blocks:
+            raise ValueError("a screen needs frozen_blocks. Freeze some, or set screen_blocks to 0")
+        copied = dict(list(self.encoder.blocks.named_children())[frozen_blocks:][:screen_blocks])
+        self.screen = Screen(copied, width) if screen_blocks else None
         self.encoder_rate, self.layer_decay = encoder_rate, layer_decay
         self.taps = [depth * (tap + 1) // _TAPS - 1 for tap in range(_TAPS)]
         self.patch_px = PATCH_PX
@@ -57,12 +65,18 @@ class DinoSegmenter(nn.Module):
         return self._decode(self._tapped(self._layers(images, None)), images)
 
     def outputs(self, images: torch.Tensor) -> dict[str, torch.Tensor]:
-        """Return the logits as `pred`, and the mean token after the middle block as `features`."""
-        layers = self._layers(images, None)
-        return {
-            "pred": self._decode(self._tapped(layers), images),
-            "features": layers[len(layers) // 2].mean(1),
-        }
+        """Return the logits as `pred`, a mean token as `features` and, with a screen, `presence`."""
+        layers, grid = self._layers(images, None), self._grid(images)
+        pred, shared = self._decode(self._tapped(layers), images), layers[self.frozen_blocks - 1]
+        if self.screen is None:
+            return {"pred": pred, "features": layers[len(layers) // 2].mean(1)}
+        features, windows = self.screen.describe(shared, grid)
+        return {"pred": pred, "features": features, "presence": self.screen.presence(windows)}
+
+    def screen_windows(self, images: torch.Tensor) -> torch.Tensor:
+        """Return the screen's windows, without the work of a mask."""
+        shared = self._layers(images, None, self.frozen_blocks)[-1]
+        return cast(Screen, self.screen).describe(shared, self._grid(images))[1]
 
     def encode(self, images: torch.Tensor) -> list[torch.Tensor]:
         """Return the (B, width, h, w) maps of the four blocks that the decoder reads."""
@@ -95,9 +109,13 @@ class DinoSegmenter(nn.Module):
     def _grid(self, images: torch.Tensor) -> list[int]:
         return [(side + self.patch_px - 1) // self.patch_px for side in images.shape[-2:]]
 
-    def _layers(self, images: torch.Tensor, kept: torch.Tensor | None) -> list[torch.Tensor]:
+    def _layers(
+        self, images: torch.Tensor, kept: torch.Tensor | None, depth: int | None = None
+    ) -> list[torch.Tensor]:
         size = [cells * self.patch_px for cells in self._grid(images)]
-        return self.encoder((F.interpolate(images, size=size, mode="bilinear") - self.mean) / self.std, kept)
+        return self.encoder(
+            (F.interpolate(images, size=size, mode="bilinear") - self.mean) / self.std, kept, depth
+        )
 
     def _tapped(self, layers: list[torch.Tensor]) -> torch.Tensor:
         return torch.cat(

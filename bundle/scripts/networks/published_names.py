@@ -36,7 +36,7 @@ _LAST_SWIN_DECODER = 2
 def from_dinov2(name: str, published: Tensors) -> torch.Tensor | None:
     """Return a weight of `DinoSegmenter`, or `None` for one of its decoder's."""
     match name.split("."):
-        case ["encoder", "blocks", index, part, *leaf]:
+        case ["encoder" | "screen", "blocks", index, part, *leaf]:
             return _joined(published, f"encoder.layer.{index}", _DINO_BLOCK.get(part, [part]), leaf)
         case ["encoder", *rest]:
             return published[f"embeddings.{_DINO_EMBEDDINGS['.'.join(rest)]}"]

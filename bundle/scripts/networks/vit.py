@@ -25,8 +25,10 @@ class VisionTransformer(nn.Module):
         self.blocks = nn.ModuleList(_Block(width, heads) for _ in range(depth))
         self.pretrained_grid = _PRETRAINED_GRID
 
-    def forward(self, images: torch.Tensor, kept: torch.Tensor | None = None) -> list[torch.Tensor]:
-        """With `kept`, (B, K) indices of patches, only those become tokens."""
+    def forward(
+        self, images: torch.Tensor, kept: torch.Tensor | None = None, depth: int | None = None
+    ) -> list[torch.Tensor]:
+        """With `kept`, (B, K) indices of patches, only those become tokens. `depth` blocks are run."""
         patches = self.patches(images)
         places = self.positions[:, 1:].unflatten(1, (self.pretrained_grid, -1)).permute(0, 3, 1, 2)
         places = F.interpolate(places, size=patches.shape[-2:], mode="bicubic")
@@ -37,8 +39,9 @@ class VisionTransformer(nn.Module):
         tokens = torch.cat([first, tokens], dim=1)
         outputs: list[torch.Tensor] = []
         for block in self.blocks:
-            tokens = block(tokens)
-            outputs.append(tokens)
+            if depth is None or len(outputs) < depth:
+                tokens = block(tokens)
+                outputs.append(tokens)
         return outputs
 
 

@@ -1,8 +1,8 @@
-"""Flags for the results that need a second look."""
+"""A frame's outcome, and the flags for results that need a second look."""
 
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +10,9 @@ import torch.nn.functional as F
 from scipy import ndimage
 from skimage.morphology import convex_hull_image
 
+from .familiarity import Familiarity
+
+OUTCOMES = ("found", "none", "withheld")
 FLAGS = {
     "unsure": "The model is unsure",
     "unfamiliar": "The image is unlike the training images",
@@ -17,66 +20,56 @@ FLAGS = {
 }
 _MIN_IMAGES = 20
 _UNSURE_SHARE, _LIMITS = 0.15, (0.7, 0.95)
-_FAMILIAR_SHARE, _PARTS = 0.99, 5
 _SIDE_PX, _BLACK_SHARE = 56, 0.006
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reviewer:
-    """What a model stores to judge its own results: means and spreads over many images, and two limits.
+    """What a model stores to judge its own results: statistics over many images, and some limits.
 
     Attributes:
         min_confidence: Below this, a result is `unsure`.
-        mean: Each feature's mean over the training images; empty if there were too few to tell.
-        spread: Each feature's standard deviation.
-        max_distance: Above this mean squared z-score, an image is `unfamiliar`.
+        familiarity: Judges `unfamiliar`, unless there were too few training images to tell.
+        limits: The presence below which a frame is `none`, and that from which it is `found`. A model of
+            format 2 has none, and withholds nothing.
     """
 
     min_confidence: float = 0.9
-    mean: list[float] = field(default_factory=list)
-    spread: list[float] = field(default_factory=list)
-    max_distance: float = 0.0
+    familiarity: Familiarity | None = None
+    limits: Sequence[float] | None = None
 
     @classmethod
-    def fit(cls, features: np.ndarray, confidences: Sequence[float]) -> "Reviewer":
-        """Learn from (N, channels) features, and from the confidence on images with unseen outlines."""
-        limit = cls.min_confidence
-        if len(confidences) >= _MIN_IMAGES:
-            limit = float(np.quantile(confidences, _UNSURE_SHARE).clip(*_LIMITS))
-        if len(features) < _MIN_IMAGES or not features.any():
-            return cls(min_confidence=limit)
-        # Each part is measured against the others, as a new image will be against all.
-        distances = [
-            _distance(features[part], *_moments(np.delete(features, part, axis=0)))
-            for part in np.array_split(np.arange(len(features)), _PARTS)
-        ]
-        mean, spread = _moments(features)
+    def stored(cls, review: Mapping[str, Any]) -> "Reviewer":
+        """Read the `review` of a model's metadata. Format 2 has the familiarity's fields at its top."""
+        if "familiarity" not in review:
+            own = {name: review[name] for name in ("mean", "spread", "max_distance")}
+            review = {"min_confidence": review["min_confidence"], "familiarity": own if own["mean"] else None}
         return cls(
-            min_confidence=limit,
-            mean=mean.tolist(),
-            spread=spread.tolist(),
-            max_distance=float(np.quantile(np.concatenate(distances), _FAMILIAR_SHARE)),
+            **{**review, "familiarity": review["familiarity"] and Familiarity(**review["familiarity"])}
         )
 
     def flags(self, *, confidence: float, features: np.ndarray, at_edge: bool) -> list[str]:
         """Return the names, among `FLAGS`, that apply to a frame."""
-        can_compare = len(self.mean) == len(features) > 0
-        if self.mean and not can_compare:
-            warnings.warn("The network gives no `features`, so `unfamiliar` is not judged.", stacklevel=1)
-        is_unfamiliar = can_compare and _distance(features, self.mean, self.spread) > self.max_distance
+        is_unfamiliar = self.familiarity is not None and self.familiarity.is_unfamiliar(features)
         raised = confidence < self.min_confidence, is_unfamiliar, at_edge
         return [name for name, is_raised in zip(FLAGS, raised, strict=True) if is_raised]
 
+    def outcome(self, *, presence: float, flags: Sequence[str], is_marked: bool) -> str:
+        """Say `found` or `none` where there are grounds to, and else `withheld`."""
+        if self.limits is None:
+            return "found" if is_marked else "none"
+        if "unfamiliar" in flags:
+            return "withheld"
+        if presence < self.limits[0]:
+            return "none"
+        return "found" if is_marked and presence >= self.limits[1] else "withheld"
 
-def _moments(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    spread = features.std(0)
-    return features.mean(0), np.maximum(spread, 0.1 * spread.mean() + 1e-9)  # A dead channel has none.
 
-
-def _distance(
-    features: np.ndarray, mean: np.ndarray | list[float], spread: np.ndarray | list[float]
-) -> np.ndarray:
-    return np.square((features - mean) / spread).mean(-1)
+def confidence_limit(confidences: Sequence[float]) -> float:
+    """Return `min_confidence`, from the confidence on images whose outlines the model never learned."""
+    if len(confidences) < _MIN_IMAGES:
+        return Reviewer.min_confidence
+    return float(np.quantile(confidences, _UNSURE_SHARE).clip(*_LIMITS))
 
 
 def confidence_of(logits: torch.Tensor) -> torch.Tensor:

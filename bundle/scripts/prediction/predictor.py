@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, groupby, islice
 from typing import Any
@@ -63,7 +63,7 @@ class Predictor:
     Attributes:
         classes: The name of each class, the background first.
         model_key: Tells the model, with its transforms, from any other.
-        reviewer: Raises the review flags. Without one, there are none.
+        reviewer: Decides the outcome, and raises the review flags.
         batch_size: Images in one pass. By default 4 on a CPU and 32 on a GPU.
         amp: Compute the network in bfloat16, which moves a few pixels of a mask.
         threaded: Run batches in threads of their own. That is for commands; see `in_threads`.
@@ -76,7 +76,7 @@ class Predictor:
     device: torch.device
     classes: Sequence[str] = ()
     model_key: str = ""
-    reviewer: Reviewer | None = None
+    reviewer: Reviewer = field(default_factory=Reviewer)
     batch_size: int | None = None
     amp: bool = False
     threaded: bool = False
@@ -84,7 +84,7 @@ class Predictor:
     @classmethod
     def of(cls, model: StoredModel, device: torch.device, **settings: Any) -> "Predictor":
         """Build a stored model. `settings` are the last three attributes."""
-        parts, reviewer = model.build(), Reviewer(**model.metadata["review"])
+        parts, reviewer = model.build(), Reviewer.stored(model.metadata["review"])
         parts["network"] = parts.pop("network_def")
         return cls(
             **parts, device=device, classes=model.classes, model_key=model.key, reviewer=reviewer, **settings
@@ -154,15 +154,21 @@ class Predictor:
         return [(item, {name: value[n] for name, value in outputs.items()}) for n, item in enumerate(batch)]
 
     def _frame_result(self, scan: Scan, item: Prepared, outputs: Outputs) -> FrameResult:
-        logits, flags = outputs["pred"], []
+        logits, presence, reviewer = outputs["pred"], outputs["presence"].item(), self.reviewer
         mask, confidence = self._restore(item, logits), confidence_of(logits[None]).item()
-        if self.reviewer:
-            at_edge = bool(mask.any()) and touches_edge(item["image"].as_tensor(), logits)
-            flags = self.reviewer.flags(
-                confidence=confidence, features=outputs["features"].numpy(), at_edge=at_edge
-            )
+        at_edge = bool(mask.any()) and touches_edge(item["image"].as_tensor(), logits)
+        flags = reviewer.flags(confidence=confidence, features=outputs["features"].numpy(), at_edge=at_edge)
+        outcome = reviewer.outcome(presence=presence, flags=flags, is_marked=bool(mask.any()))
+        if outcome == "none" and mask.any():  # The network draws its best guess on any tissue.
+            mask, confidence, flags = np.zeros_like(mask), 1 - presence, []
         return FrameResult(
-            scan=scan, index=item["index"], packed=PackedMask(mask), confidence=confidence, flags=flags
+            scan=scan,
+            index=item["index"],
+            packed=PackedMask(mask),
+            confidence=confidence,
+            presence=presence,
+            outcome=outcome,
+            flags=flags,
         )
 
     def _restore(self, item: Prepared, logits: torch.Tensor) -> np.ndarray:

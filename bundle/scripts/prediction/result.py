@@ -21,6 +21,8 @@ class FrameResult:
     Attributes:
         index: The frame, from 0.
         confidence: The Dice that the model expects, from 0 to 1. A mask that a person corrected has none.
+        presence: How likely a lesion looks, from 0 to 1.
+        outcome: The model's: `found`, `none` or `withheld`.
         flags: The reasons for a second look, among `FLAGS`.
     """
 
@@ -28,6 +30,8 @@ class FrameResult:
     index: int
     packed: PackedMask
     confidence: float | None = None
+    presence: float | None = None
+    outcome: str = ""
     flags: Sequence[str] = ()
 
     @property
@@ -71,12 +75,28 @@ class ScanResult:
         return [flag for flag in FLAGS if any(flag in frame.flags for frame in self.frames)]
 
     @property
+    def presence(self) -> float | None:
+        """The highest of its frames'."""
+        return max((frame.presence for frame in self.frames if frame.presence is not None), default=None)
+
+    @property
     def outcome(self) -> str:
-        """`found` if any frame has a lesion, and else `none`."""
-        return "found" if any(frame.lesions for frame in self.frames) else "none"
+        """`found` if any frame is, unless most are unfamiliar; `none` if all are; else `withheld`.
+
+        Once a person has corrected a mask, the masks alone decide.
+        """
+        outcomes = [frame.outcome for frame in self.frames]
+        if not all(outcomes):
+            return "found" if any(frame.lesions for frame in self.frames) else "none"
+        unfamiliar = sum(frame.outcome == "withheld" and "unfamiliar" in frame.flags for frame in self.frames)
+        if "found" in outcomes and 2 * unfamiliar <= len(outcomes):
+            return "found"
+        return "none" if set(outcomes) == {"none"} else "withheld"
 
     def to_dicom(self) -> list[Dataset]:
-        """Return the SEG and the SR, or raise `UserError` if the scan is not DICOM or lacks a UID."""
+        """Return the SEG and the SR, or none if it is `withheld`. A scan without UIDs raises `UserError`."""
+        if self.outcome == "withheld":
+            return []
         # Importing highdicom takes most of a second.
         from ..formats.dicom_results.documents import Source, build_documents
 

@@ -8,18 +8,34 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator, ScalarFormatter
 
 _BLUE, _ORANGE, _GREY = "#0072b2", "#d55e00", "#55606b"
 _CURVE_POINTS = 100
 
 
-def bland_altman(areas: np.ndarray, agreement: Mapping[str, Any]) -> str:
-    """Plot the error of (N, 2) true and predicted areas against their mean, with the limits of agreement."""
+def bland_altman(sizes: np.ndarray, agreement: Mapping[str, Any], name: str) -> str:
+    """Plot the error of (N, 2) true and predicted sizes against their mean, with the limits of agreement."""
     unit = agreement["unit"]
-    axes = _axes(f"Mean of the two areas ({unit})", f"Predicted minus true area ({unit})")
-    axes.scatter(areas.mean(1), areas[:, 1] - areas[:, 0], s=14, color=_BLUE, alpha=0.7, linewidths=0)
-    for name, style in (("bias", "-"), ("low", "--"), ("high", "--")):
-        axes.axhline(agreement[name], color=_ORANGE, linestyle=style, linewidth=1)
+    axes = _axes(f"Mean of true and predicted {name} ({unit})", f"Predicted minus true ({unit})")
+    for axis in (axes.xaxis, axes.yaxis):  # Long numbers would run into each other.
+        axis.set_major_locator(MaxNLocator(5))
+        axis.set_major_formatter(EngFormatter(sep="") if abs(sizes).max() >= 1000 else ScalarFormatter())
+    axes.scatter(sizes.mean(1), sizes[:, 1] - sizes[:, 0], s=14, color=_BLUE, alpha=0.7, linewidths=0)
+    for line, style in (("bias", "-"), ("low", "--"), ("high", "--")):
+        axes.axhline(agreement[line], color=_ORANGE, linestyle=style, linewidth=1)
+    return _uri(axes)
+
+
+def trade_off(lesions: np.ndarray, normals: np.ndarray, summary: Mapping[str, Any]) -> str:
+    """Plot both errors for each single limit on presence, and the model's own, with its withholding."""
+    axes, limits = _axes("Normals found (%)", "Lesions called none (%)"), np.unique([*lesions, *normals, 2])
+    below = [100 * np.searchsorted(np.sort(own), limits) / len(own) for own in (normals, lesions)]
+    axes.plot(100 - below[0], below[1], color=_BLUE, label="Withholding nothing")
+    own = (100 * summary[name]["mean"] for name in ("false_alarms", "missed"))
+    axes.plot(*own, "o", color=_ORANGE, clip_on=False, label=f"Withholding {summary['withheld']['mean']:.0%}")
+    axes.set(xlim=(0, 100), ylim=(0, 100))
+    axes.legend(frameon=False)
     return _uri(axes)
 
 

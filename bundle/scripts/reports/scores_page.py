@@ -12,7 +12,7 @@ from ..dataset.folder import Folder
 from ..dataset.groups import ENOUGH_PATIENTS
 from ..errors import FileError
 from ..evaluation.scoring import ScoredCase
-from ..evaluation.summary import lesion_areas
+from ..evaluation.summary import lesion_areas, long_axes, presences
 from ..formats.kinds import open_scan
 from . import figures
 from .overlays import comparison_uri
@@ -48,7 +48,16 @@ def write_scores_page(
     plots = {}
     if len(lesions) >= _CASES_FOR_A_PLOT:
         plots["IoU of each case"] = figures.iou_histogram([item.score.means["iou"] for item in lesions])
-        plots["Agreement on size (Bland-Altman)"] = figures.bland_altman(areas, main["size_agreement"])
+        plots["Agreement on area (Bland-Altman)"] = figures.bland_altman(
+            areas, main["size_agreement"], "area"
+        )
+    if len(axes := long_axes(scored)[0]) >= _CASES_FOR_A_PLOT:
+        plots["Agreement on the long axis"] = figures.bland_altman(
+            axes, main["long_axis_agreement"], "long axis"
+        )
+    with_lesion, normal = presences(scored)
+    if min(len(with_lesion), len(normal)) >= _CASES_FOR_A_PLOT:
+        plots["The trade-off between the two errors"] = figures.trade_off(with_lesion, normal, main)
     if curves:
         plots["Learning curves"] = figures.learning_curves(curves)
     write_page(
@@ -68,12 +77,16 @@ def _examples(scored: Sequence[ScoredCase]) -> dict[str, list[ScoredCase]]:
     ranked = sorted(
         (item for item in scored if item.score.truth_px), key=lambda item: item.score.means["dice"]
     )
-    alarms = [item for item in scored if item.score.predicted_px and not item.score.truth_px]
+    alarms = [item for item in scored if item.outcome == "found" and not item.score.truth_px]
     alarms.sort(key=lambda item: -item.score.predicted_px)
+    missed = [item for item in ranked if item.outcome == "none"]
     count = min(_ROW, len(ranked) // 3)
     middle = (len(ranked) - count) // 2
     rows = {"Worst": ranked[:count], "Median": ranked[middle : middle + count], "Best": ranked[-count:]}
-    return (rows if count else {"All": ranked}) | {"False alarms": alarms[:_ROW]}
+    return (rows if count else {"All": ranked}) | {
+        "False alarms": alarms[:_ROW],
+        "Lesions called none": missed[:_ROW],
+    }
 
 
 def _pictures(split: Split, items: Sequence[ScoredCase]) -> Iterator[Picture]:
@@ -83,4 +96,4 @@ def _pictures(split: Split, items: Sequence[ScoredCase]) -> Iterator[Picture]:
             truth = split.rules.read(split.root, item.case, scan)[index]
             note = f"Dice {item.score.means['dice']:.2f}" if item.score.truth_px else "no true lesion"
             uri = comparison_uri(next(scan.frames([index])), mask.unpack(), truth)
-            yield frame_name(item.case.name, index, scan.count), note, uri
+            yield frame_name(item.case.name, index, scan.count), f"{note}, {item.outcome}", uri

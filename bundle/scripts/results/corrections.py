@@ -72,7 +72,7 @@ def _result_of(frame: FrameRecord, mask: np.ndarray, scan: Scan) -> FrameResult:
     result = FrameResult(scan=scan, index=frame.frame, packed=PackedMask(mask))
     if pixels_digest(mask) != frame.original:
         return result
-    return replace(result, confidence=frame.confidence, flags=frame.review.split())
+    return replace(result, confidence=frame.confidence, outcome=frame.outcome, flags=frame.review.split())
 
 
 def read_correction(path: Path, scan: Scan, classes: Sequence[str]) -> np.ndarray:

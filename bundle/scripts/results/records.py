@@ -32,6 +32,8 @@ class FrameRecord:
     model: str = ""
     review: str = ""
     confidence: float | None = None
+    presence: float | None = None
+    outcome: str = ""
     area_px: int | None = None
     area_mm2: float | None = None
     lesions: list[dict[str, Any]] = field(default_factory=list)
@@ -49,6 +51,8 @@ class FrameRecord:
             model=model,
             review=" ".join(result.flags),
             confidence=round(result.confidence or 0, 4),
+            presence=round(result.presence or 0, 4),
+            outcome=result.outcome,
         )
         return record.measured(result, classes)
 

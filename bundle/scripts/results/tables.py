@@ -17,7 +17,7 @@ Row = dict[str, Any]
 _ATTRIBUTES = {"patient_id": "PatientID", "accession": "AccessionNumber", "study_uid": "StudyInstanceUID"}
 _COLUMNS = (
     *("input", "frame", "status", "message", "mask", "model", "area_px", "area_mm2", "review", "confidence"),
-    *("scan_id", "outcome", "decision", *_ATTRIBUTES),
+    *("scan_id", "outcome", "decision", "presence", *_ATTRIBUTES),
 )
 _NOT_THE_MODELS = dict.fromkeys(("model", "review", "confidence"))
 _WAITING = "it is still being written, and waits for the next run."
@@ -66,7 +66,9 @@ def write_tables(root: Path, rows: Sequence[Row]) -> None:
         for row in rows
         for number, lesion in enumerate(row.get("lesions", ()), 1)
     )
-    write_table(root / "lesions.csv", ("input", "frame", "lesion", *LESION_COLUMNS, "scan_id"), lesions)
+    write_table(
+        root / "lesions.csv", ("input", "frame", "lesion", *LESION_COLUMNS, "scan_id", "outcome"), lesions
+    )
 
 
 def _result_rows(results: ResultsFolder, record: ScanRecord, source: InputRecord | None) -> Iterator[Row]:

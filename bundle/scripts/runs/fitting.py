@@ -16,6 +16,7 @@ from ..model.stored import StoredModel
 from ..prediction.predictor import Predictor
 from ..registry.tracker import Tracker
 from ..training import checkpoints
+from ..training.screening import screen_archive
 from ..training.training_set import describe_counts
 from .outputs import write_results
 from .record import Run
@@ -47,6 +48,7 @@ def _train(training: Training, run: Run, checkpoint: Path | None) -> None:
         run.save()
     if checkpoint:
         checkpoints.resume(trainer, checkpoint)
+    screen_archive(trainer, training.dataset)
     start = f"Resuming at step {trainer.state.iteration} of" if trainer.state.iteration else "Training for"
     where = f"{ranks.count()} x {device.type}" if ranks.count() > 1 else device
     logger.info("%s %d steps: %s on %s, in %s.", start, run.steps, run.identity.recipe, where, run.folder)

@@ -17,20 +17,25 @@ from ..dataset.check import DatasetOptions, trainable_split
 from .identity import Identity
 from .record import RECORD, Run
 
+Identify = Callable[[int | None], Identity]
+"""Gives a command's identity with a version of its recipe, or the newest. A run keeps its own."""
+
 
 @contextmanager
-def claim_run(output: OutputOptions, identity: Identity, dataset: DatasetOptions) -> Iterator[tuple[Run, Split]]:
+def claim_run(output: OutputOptions, identify: Identify, dataset: DatasetOptions) -> Iterator[tuple[Run, Split]]:
     """Lock and yield the run that this command began earlier, or else a new one, with the cases that it is to use.
 
     A folder that holds another run is never reused. A default name moves on to `-2`, `-3` and so on;
     a name that the user gave is refused. Only a finished run must match the data as they are now.
     """
+    identity = identify(None)
     root, check = dataset.folder.root, cache(partial(trainable_split, dataset))
     folder, has_model = output.folder(identity.recipe), identity.recipe != "compare"
-    chosen = folder if output.output_dir else _first_fit(folder, identity, check)
+    chosen = folder if output.output_dir else _first_fit(folder, identify, check)
     with exclusive_folder(chosen):
         check_purpose(chosen, "training" if has_model else "compare")
         run = _existing(chosen) or Run(folder=chosen, identity=identity, has_model=has_model)
+        identity = identify(run.identity.recipe_version)
         if conflict := run.conflict(identity, check):
             raise UserError(f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir.")
         run.identity = identity
@@ -46,7 +51,7 @@ def _existing(folder: Path) -> Run | None:
     return run if has_work else None
 
 
-def _first_fit(folder: Path, identity: Identity, check: Callable[[], Split]) -> Path:
+def _first_fit(folder: Path, identify: Identify, check: Callable[[], Split]) -> Path:
     pattern = re.compile(rf"{re.escape(folder.name)}(-\d+)?")
     siblings = sorted(path for path in folder.parent.glob("*") if pattern.fullmatch(path.name))
     # A job that has just begun has nothing saved yet, but its folder is not free.
@@ -54,5 +59,5 @@ def _first_fit(folder: Path, identity: Identity, check: Callable[[], Split]) -> 
         path: run for path in siblings if (run := Run.read(path) if is_locked(path) else _existing(path))
     }
     unfinished_first = sorted(taken, key=lambda path: taken[path].finished)
-    same = (path for path in unfinished_first if taken[path].conflict(identity, check) is None)
+    same = (path for path in unfinished_first if taken[path].conflict(identify(taken[path].identity.recipe_version), check) is None)
     return next(chain(same, (path for path in numbered(folder) if path not in taken)))

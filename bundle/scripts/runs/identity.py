@@ -75,7 +75,7 @@ class Identity:
 
 def identify_training(request: Request, config: Config) -> Identity:
     """Return the identity of the training that a request and its config describe."""
-    packaged = packaged_config(request, config["recipe"])
+    packaged = packaged_config(request, config["recipe"], config["recipe_version"])
     return Identity.of(config.expanded(), packaged.expanded(), config.read(OutputOptions).source)
 
 

@@ -29,12 +29,12 @@ from ..reports.scores_page import write_scores_page
 from ..config.training import Training
 from ..dataset.folder import Folder
 from ..reports.model_card import model_card
+from ..training.outline_statistics import describe_sources, has_empty_outline
+from ..training.reviewer import fit_reviewer
 from .record import Run
 from ..training.warm_start import EarlierModel
 
 logger = logging.getLogger(__name__)
-
-_REVIEW_IMAGES = 200
 
 
 def write_results(training: Training, run: Run, folder: Folder, out_of_fold: Sequence[ScoredCase] = ()) -> None:
@@ -42,11 +42,11 @@ def write_results(training: Training, run: Run, folder: Folder, out_of_fold: Seq
     trainer, dataset = training.trainer, training.dataset
     chosen, network, best = _choose(trainer)
     predictor = replace(training.predictor, network=network)
+    predictor = replace(predictor, reviewer=fit_reviewer(predictor, dataset))
     tested = score_samples(predictor, dataset.test)
     scored, scored_by = (out_of_fold, "cross-validation") if out_of_fold else (tested, "test")
     summary = summarize_in_full(scored, class_names(run.rules.legend, training.num_classes))
     others = {"test": summarize(tested)} if out_of_fold and tested else {}
-    # Scanner names stay out of the model, since a site may have typed its own into them.
     shared = {"test": summarize(scored), "scored_by": scored_by, "test_key": _key(scored)}
     provenance = _provenance(training, run, best) | shared | {"synthetic": folder.synthetic}
     seconds = trainer.curves.median_after("seconds_per_step", trainer.plan.spans[-1].steps.start)
@@ -68,7 +68,7 @@ def write_results(training: Training, run: Run, folder: Folder, out_of_fold: Seq
         input_shape=dataset.shape,
         num_classes=training.num_classes,
         legend=run.rules.legend,
-        review=asdict(_fit_reviewer(predictor, dataset)),
+        review=asdict(predictor.reviewer),
         provenance=provenance,
     )
     model.write(run.folder / "model", card=model_card(model.metadata))
@@ -84,18 +84,6 @@ def _choose(trainer: MethodTrainer) -> tuple[str, nn.Module, Mapping[str, Any]]:
     if best:
         network.load_state_dict(best["weights"])
     return name, network, best
-
-
-def _fit_reviewer(predictor: Predictor, dataset: TrainingSet) -> Reviewer:
-    """Use an even sample of the training and validation files, each by its middle frame."""
-    validation = [[item["image"].as_tensor() for item in sample.prepared.items] for sample in dataset.validation]
-    files: list[Any] = [*(file["image"] for file in dataset.labeled + dataset.unlabeled), *validation]
-    places, features, confidences = np.array(spread(len(files), _REVIEW_IMAGES)), [], []
-    images = ({"image": MetaTensor(files[n][len(files[n]) // 2]).float()} for n in places)
-    for _, outputs in predictor.outputs(images):
-        features.append(outputs["features"].numpy())
-        confidences += confidence_of(outputs["pred"][None]).tolist()
-    return Reviewer.fit(np.stack(features), np.array(confidences)[places >= len(dataset.labeled)].tolist())
 
 
 def _key(scored: Sequence[ScoredCase]) -> str:
@@ -118,7 +106,9 @@ def _provenance(training: Training, run: Run, best: Mapping[str, Any]) -> dict[s
         "seed": training.trainer.seed,
         "steps": run.steps,
         "counts": training.dataset.counts(),
-        "has_normals": training.has_normals,
+        "has_normals": has_empty_outline(training.dataset.labels),
+        "has_screen": getattr(training.predictor.network, "screen", None) is not None,
+        **describe_sources(training.split),
         "selected_step": best.get("step", run.steps),
         "val_dice": best.get("dice"),
         "fingerprints": {role: sorted(image for image, its in seen if its == role) for role in ROLES},

@@ -12,7 +12,7 @@ from ..dataset.cache import StoredArray
 from ..hardware import upload
 from ..transforms.policies import Augmentation, Views
 
-File = Mapping[str, StoredArray]
+File = Mapping[str, StoredArray | np.ndarray]
 """The (N, C, H, W) `image` of a file's frames and, if they are outlined, their (N, H, W) `label`."""
 
 

@@ -8,6 +8,7 @@ import torch
 
 from ..dataset.cases import Split
 from ..dataset.outlined import read_outlined
+from ..formats.kinds import Kind, kind_of, open_scan
 from ..formats.scan_area import find_scan_area
 from ..ops.regions import keep_largest_regions
 
@@ -44,3 +45,11 @@ def crop_spares_outlines(split: Split) -> bool:
                 logger.info("The scan-area crop would cut the outline of %s, so it is off.", case.name)
                 return False
     return True
+
+
+def describe_sources(split: Split) -> dict[str, list[str]]:
+    """Name the body parts and the scanners that DICOM headers give for the outlined training cases."""
+    paths = (split.root / case.name for case in split.with_role("train"))
+    scans = [open_scan(path) for path in paths if path.exists() and kind_of(path) is Kind.DICOM]
+    parts = {scan.attributes.get("BodyPartExamined", "").lower() for scan in scans}
+    return {"body_parts": sorted(parts - {""}), "scanners": sorted({scan.scanner for scan in scans} - {""})}

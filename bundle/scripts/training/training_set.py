@@ -41,6 +41,7 @@ class TrainingSet:
     Attributes:
         labeled: For each training file with an outline, its float16 labelled frames and their classes.
         unlabeled: For each training file with other frames, those or an even sample of them.
+        groups: The group of each file of `labeled` and of `unlabeled`.
         shape: The (C, H, W) of every frame.
         validation: The outlined validation cases.
         test: The outlined test cases.
@@ -56,9 +57,14 @@ class TrainingSet:
         transform_key: str | None = None,
     ) -> None:
         self._split, self._transform = split, transform
+        self._cases = split.with_role("train") + split.with_role("hidden")
         files = self._load(Cache(cache_dir if transform_key else None, "frames", transform_key))
         self.labeled: list[File] = [{"image": f["image"], "label": f["label"]} for f in files if "label" in f]
         self.unlabeled: list[File] = [{"image": file["rest"]} for file in files if "rest" in file]
+        self.groups = {
+            pool: [case.group for case, file in zip(self._cases, files, strict=True) if name in file]
+            for pool, name in (("labeled", "label"), ("unlabeled", "rest"))
+        }
         shape, *others = {file["image"].shape[1:] for file in self.labeled + self.unlabeled}
         if others:
             raise UserError(_ONE_SIZE)
@@ -100,7 +106,7 @@ class TrainingSet:
         return count
 
     def _load(self, cache: Cache) -> list[File]:
-        cases, rules = self._split.with_role("train") + self._split.with_role("hidden"), self._split.rules
+        cases, rules = self._cases, self._split.rules
         keys = [
             key_of(case.fingerprint, case.masks and (case.masks, case.masks_fingerprint, rules))
             for case in fingerprint_masks(self._split.root, cases)

@@ -43,6 +43,10 @@ class EarlierModel:
 
     def load_into(self, first: nn.Module, *peers: nn.Module) -> None:
         """Copy the weights. The output layer stays fresh for another number of classes, and in the peers."""
+        if not self.model.provenance.get("has_screen"):
+            logger.warning(
+                "--init_model has no screen for normal scans, so the new model will have none either."
+            )
         earlier, fresh = self.model.weights, first.state_dict()
         body = {name: weight for name, weight in earlier.items() if "head" not in name.split(".")}
         if fresh.keys() != earlier.keys() or any(fresh[name].shape != body[name].shape for name in body):

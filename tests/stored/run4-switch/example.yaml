@@ -55,7 +55,15 @@ checkpoint.pt:
       16, network.decoder.pixels.2.0.weight: tensor float32 16x16x3x3, network.decoder.pixels.2.1.weight: tensor
       float32 16, network.decoder.pixels.2.1.bias: tensor float32 16, network.decoder.fine.0.weight: tensor float32
       32x80x3x3, network.decoder.fine.1.weight: tensor float32 32, network.decoder.fine.1.bias: tensor float32 32,
-    network.decoder.head.weight: tensor float32 2x32x1x1, network.decoder.head.bias: tensor float32 2, teacher.encoder.class_token: tensor
+    network.decoder.head.weight: tensor float32 2x32x1x1, network.decoder.head.bias: tensor float32 2, network.screen.direction: tensor
+      float32 16, network.screen.calibration: tensor float32 2, network.screen.limits: tensor float32 2, network.screen.blocks.3.scale1: tensor
+      float32 16, network.screen.blocks.3.scale2: tensor float32 16, network.screen.blocks.3.norm1.weight: tensor
+      float32 16, network.screen.blocks.3.norm1.bias: tensor float32 16, network.screen.blocks.3.norm2.weight: tensor
+      float32 16, network.screen.blocks.3.norm2.bias: tensor float32 16, network.screen.blocks.3.qkv.weight: tensor
+      float32 48x16, network.screen.blocks.3.qkv.bias: tensor float32 48, network.screen.blocks.3.merge.weight: tensor
+      float32 16x16, network.screen.blocks.3.merge.bias: tensor float32 16, network.screen.blocks.3.expand.weight: tensor
+      float32 64x16, network.screen.blocks.3.expand.bias: tensor float32 64, network.screen.blocks.3.reduce.weight: tensor
+      float32 16x64, network.screen.blocks.3.reduce.bias: tensor float32 16, teacher.encoder.class_token: tensor
       float32 1x1x16, teacher.encoder.positions: tensor float32 1x1370x16, teacher.encoder.patches.weight: tensor
       float32 16x3x14x14, teacher.encoder.patches.bias: tensor float32 16, teacher.encoder.blocks.0.scale1: tensor
       float32 16, teacher.encoder.blocks.0.scale2: tensor float32 16, teacher.encoder.blocks.0.norm1.weight: tensor
@@ -94,7 +102,15 @@ checkpoint.pt:
       16, teacher.decoder.pixels.2.0.weight: tensor float32 16x16x3x3, teacher.decoder.pixels.2.1.weight: tensor
       float32 16, teacher.decoder.pixels.2.1.bias: tensor float32 16, teacher.decoder.fine.0.weight: tensor float32
       32x80x3x3, teacher.decoder.fine.1.weight: tensor float32 32, teacher.decoder.fine.1.bias: tensor float32 32,
-    teacher.decoder.head.weight: tensor float32 2x32x1x1, teacher.decoder.head.bias: tensor float32 2}
+    teacher.decoder.head.weight: tensor float32 2x32x1x1, teacher.decoder.head.bias: tensor float32 2, teacher.screen.direction: tensor
+      float32 16, teacher.screen.calibration: tensor float32 2, teacher.screen.limits: tensor float32 2, teacher.screen.blocks.3.scale1: tensor
+      float32 16, teacher.screen.blocks.3.scale2: tensor float32 16, teacher.screen.blocks.3.norm1.weight: tensor
+      float32 16, teacher.screen.blocks.3.norm1.bias: tensor float32 16, teacher.screen.blocks.3.norm2.weight: tensor
+      float32 16, teacher.screen.blocks.3.norm2.bias: tensor float32 16, teacher.screen.blocks.3.qkv.weight: tensor
+      float32 48x16, teacher.screen.blocks.3.qkv.bias: tensor float32 48, teacher.screen.blocks.3.merge.weight: tensor
+      float32 16x16, teacher.screen.blocks.3.merge.bias: tensor float32 16, teacher.screen.blocks.3.expand.weight: tensor
+      float32 64x16, teacher.screen.blocks.3.expand.bias: tensor float32 64, teacher.screen.blocks.3.reduce.weight: tensor
+      float32 16x64, teacher.screen.blocks.3.reduce.bias: tensor float32 16}
   - loss:
     - [1, 1.427690029144287]
     - [2, 1.3531675338745117]
@@ -102,8 +118,8 @@ checkpoint.pt:
     - [1, 1.427690029144287]
     - [2, 0.6811298131942749]
     seconds_per_step:
-    - [1, 2.071312128000045]
-    - [2, 2.089967477999835]
+    - [1, 5.151497558999836]
+    - [2, 16.835710229000142]
     val_dice:
     - [1, 0.0]
     - [2, 0.0]
@@ -176,7 +192,14 @@ checkpoint.pt:
         float32 64, decoder.pixels.0.weight: tensor float32 16x1x5x5, decoder.pixels.0.bias: tensor float32 16,
       decoder.pixels.2.0.weight: tensor float32 16x16x3x3, decoder.pixels.2.1.weight: tensor float32 16, decoder.pixels.2.1.bias: tensor
         float32 16, decoder.fine.0.weight: tensor float32 32x80x3x3, decoder.fine.1.weight: tensor float32 32, decoder.fine.1.bias: tensor
-        float32 32, decoder.head.weight: tensor float32 2x32x1x1, decoder.head.bias: tensor float32 2}
+        float32 32, decoder.head.weight: tensor float32 2x32x1x1, decoder.head.bias: tensor float32 2, screen.direction: tensor
+        float32 16, screen.calibration: tensor float32 2, screen.limits: tensor float32 2, screen.blocks.3.scale1: tensor
+        float32 16, screen.blocks.3.scale2: tensor float32 16, screen.blocks.3.norm1.weight: tensor float32 16,
+      screen.blocks.3.norm1.bias: tensor float32 16, screen.blocks.3.norm2.weight: tensor float32 16, screen.blocks.3.norm2.bias: tensor
+        float32 16, screen.blocks.3.qkv.weight: tensor float32 48x16, screen.blocks.3.qkv.bias: tensor float32 48,
+      screen.blocks.3.merge.weight: tensor float32 16x16, screen.blocks.3.merge.bias: tensor float32 16, screen.blocks.3.expand.weight: tensor
+        float32 64x16, screen.blocks.3.expand.bias: tensor float32 64, screen.blocks.3.reduce.weight: tensor float32
+        16x64, screen.blocks.3.reduce.bias: tensor float32 16}
 model/models/model.pt: {encoder.class_token: tensor float32 1x1x16, encoder.positions: tensor float32 1x1370x16,
   encoder.patches.weight: tensor float32 16x3x14x14, encoder.patches.bias: tensor float32 16, encoder.blocks.0.scale1: tensor
     float32 16, encoder.blocks.0.scale2: tensor float32 16, encoder.blocks.0.norm1.weight: tensor float32 16, encoder.blocks.0.norm1.bias: tensor
@@ -208,5 +231,12 @@ model/models/model.pt: {encoder.class_token: tensor float32 1x1x16, encoder.posi
     float32 16x1x5x5, decoder.pixels.0.bias: tensor float32 16, decoder.pixels.2.0.weight: tensor float32 16x16x3x3,
   decoder.pixels.2.1.weight: tensor float32 16, decoder.pixels.2.1.bias: tensor float32 16, decoder.fine.0.weight: tensor
     float32 32x80x3x3, decoder.fine.1.weight: tensor float32 32, decoder.fine.1.bias: tensor float32 32, decoder.head.weight: tensor
-    float32 2x32x1x1, decoder.head.bias: tensor float32 2}
-answer: [-0.3888939619064331, -0.3578398823738098, -0.38332599401474, -0.39249736070632935, -0.3896161913871765, -0.3689066767692566, -0.37218669056892395, -0.3895028531551361, -0.39693742990493774, -1.1326018571853638, -1.2012598514556885, -1.1444175243377686, -1.125063419342041, -1.1310842037200928, -1.1760008335113525, -1.1686878204345703, -1.131321907043457, -1.1158888339996338]
+    float32 2x32x1x1, decoder.head.bias: tensor float32 2, screen.direction: tensor float32 16, screen.calibration: tensor
+    float32 2, screen.limits: tensor float32 2, screen.blocks.3.scale1: tensor float32 16, screen.blocks.3.scale2: tensor
+    float32 16, screen.blocks.3.norm1.weight: tensor float32 16, screen.blocks.3.norm1.bias: tensor float32 16,
+  screen.blocks.3.norm2.weight: tensor float32 16, screen.blocks.3.norm2.bias: tensor float32 16, screen.blocks.3.qkv.weight: tensor
+    float32 48x16, screen.blocks.3.qkv.bias: tensor float32 48, screen.blocks.3.merge.weight: tensor float32 16x16,
+  screen.blocks.3.merge.bias: tensor float32 16, screen.blocks.3.expand.weight: tensor float32 64x16, screen.blocks.3.expand.bias: tensor
+    float32 64, screen.blocks.3.reduce.weight: tensor float32 16x64, screen.blocks.3.reduce.bias: tensor float32
+    16}
+answer: [0.4888254404067993, 0.6707794666290283, 0.6396247148513794, 0.540996789932251, 0.5729042291641235, 0.6281755566596985, 0.584846556186676, 0.5831682682037354, 0.5550325512886047, -0.09595528244972229, -0.1939193457365036, -0.10629099607467651, 0.003112439066171646, -0.12071813642978668, -0.17392253875732422, -0.05942212790250778, -0.10135718435049057, -0.16090422868728638]

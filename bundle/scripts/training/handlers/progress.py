@@ -49,16 +49,20 @@ class ProgressHandler:
             self._bar.update()
         elif time.monotonic() >= self._next_line or engine.state.iteration == engine.plan.steps:
             logger.info(self._describe(engine))
-            self._next_line = time.monotonic() + self.line_seconds
+            # The second line comes early, since it is the first to say how long the run will take.
+            is_first = engine.state.iteration == self._first_step + 1
+            self._next_line = time.monotonic() + self.line_seconds / (2 if is_first else 1)
 
     def _describe(self, engine: MethodTrainer) -> str:
         done, plan = engine.state.iteration, engine.plan
         cost_left = plan.cost_from(done)
-        pace = (time.monotonic() - self._started_at) / (plan.cost_from(self._first_step) - cost_left)
+        if done == self._first_step + 1:  # The first step pays for warming up.
+            self._started_at = time.monotonic()
+        pace = (time.monotonic() - self._started_at) / (plan.cost_from(self._first_step + 1) - cost_left or 1)
         parts = [f"{plan.span_at(done - 1).stage.name} {done}/{plan.steps}"]
         for title, name in (("loss", "loss"), ("val Dice", "val_dice")):
             if (value := engine.curves.latest(name)) is not None:
                 parts.append(f"{title} {value:.3f}")
-        if done > self._first_step + 1:  # The first step pays for warming up.
+        if done > self._first_step + 1:
             parts.append(f"{tqdm.format_interval(pace * cost_left)} left")
         return ", ".join(parts)

@@ -25,7 +25,8 @@ class BestWeightsHandler:
     """Validates every candidate network on the sources' own grids, and remembers the best mean Dice.
 
     It also validates at the end of each stage, and restores the best weights for a stage that asks
-    for them. An image without a lesion scores 1 if nothing is marked, and else 0.
+    for them. An image without a lesion scores 1 if nothing is marked, and else 0; but
+    where a screen tells the normals, only lesions are scored.
 
     Args:
         predictor: The path from a preprocessed image to its mask.
@@ -40,9 +41,9 @@ class BestWeightsHandler:
     ) -> None:
         if interval < 1:
             raise ValueError(f"val_interval must be 1 or more, not {interval}")
-        self.predictor = predictor
-        self.samples = samples
-        has_lesion = any(sample.truth.any() for sample in samples)
+        lesions = [sample for sample in samples if sample.truth.any()]
+        self.predictor, has_lesion = predictor, bool(lesions)
+        self.samples = samples = lesions if getattr(predictor.network, "screen", None) else samples
         self.chooses = has_lesion and len({sample.case.group for sample in samples}) >= min_cases
         self.interval = interval
         self.best: dict[str, Any] = {}
