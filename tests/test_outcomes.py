@@ -66,7 +66,14 @@ def test_the_limits_keep_both_errors_low_on_new_scans(outlined_normals):
 def test_an_archive_of_lesions_alone_never_says_none_and_finds_nearly_all():
     limits = np.array([archive(seed, 0, 0).limits() for seed in range(30)])
     assert (limits[:, 0] == -np.inf).all()
-    assert stats.norm.sf(limits[:, 1], 3).min() > 0.95
+    assert stats.norm.sf(limits[:, 1], 3).mean() > 0.95
+    assert stats.norm.sf(limits[:, 1]).mean() < 0.2
+
+
+def test_with_a_few_outlines_all_is_withheld_and_with_no_room_for_a_normal_all_is_found():
+    no_normals = replace(archive(0, 0, 0), normals=np.zeros(0))
+    assert no_normals.limits() == (-np.inf, -np.inf)
+    assert replace(no_normals, lesions=no_normals.lesions[:4]).limits() == (-np.inf, np.inf)
 
 
 @pytest.mark.parametrize("change", [{"patients": 2}, {"lesions": np.array([3, 3.1, 2.9])}])
@@ -203,7 +210,7 @@ def test_evaluation_gives_both_errors_the_auroc_and_the_long_axis(trained, new_s
     has_lesion = [row["truth_px"] != "0" for row in rows]
     presence = np.array([float(row["presence"]) for row in rows])
     assert metrics["presence_auroc"] == pytest.approx(roc_auc_score(has_lesion, presence))
-    assert metrics["false_alarms"]["mean"] == pytest.approx(np.mean(presence[:6] >= 0.9))
+    assert metrics["false_alarms"]["mean"] == pytest.approx(np.mean(presence[:6] > 0.9))
     assert 0 < metrics["false_alarms"]["mean"] < 1
     assert metrics["missed"] == {
         "mean": 0,

@@ -30,7 +30,7 @@ class Reviewer:
     Attributes:
         min_confidence: Below this, a result is `unsure`.
         familiarity: Judges `unfamiliar`, unless there were too few training images to tell.
-        limits: The presence below which a frame is `none`, and that from which it is `found`. A model of
+        limits: The presence below which a frame is `none`, and that above which it is `found`. A model of
             format 2 has none, and withholds nothing.
     """
 
@@ -62,7 +62,7 @@ class Reviewer:
             return "withheld"
         if presence < self.limits[0]:
             return "none"
-        return "found" if is_marked and presence >= self.limits[1] else "withheld"
+        return "found" if is_marked and presence > self.limits[1] else "withheld"
 
 
 def confidence_limit(confidences: Sequence[float]) -> float:

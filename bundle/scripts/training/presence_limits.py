@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
-_FALSE_ALARMS, _MISSES = 0.05, 0.025  # Real rates differ, since real tails are not a Gaussian's.
+_FALSE_ALARMS, _MISSES = 0.03, 0.025  # Real rates differ, since real tails are not a Gaussian's.
 _MIN_NORMALS, _MIN_LESIONS, _MIN_PATIENTS = 5, 10, 3
-_CLEAR_SHARE = 0.4
+_CLEAR_SHARE, _MIN_CAUTION = 0.4, 0.5
 _SLOPES, _ROUNDS = (2, 8), 30
 
 
@@ -46,12 +46,13 @@ class Strengths:
 
     def limits(self) -> tuple[float, float]:
         """Return the strength below which a scan is `none`, and that from which it is `found`."""
-        if len(self.normals) < _MIN_NORMALS:  # The structure fills the scans, or there is little to go by.
-            return -np.inf, -np.inf
+        if len(self.normals) < _MIN_NORMALS:  # Unless outlines are few, the structure fills the scans.
+            return -np.inf, np.inf if len(self.lesions) < _MIN_NORMALS else -np.inf
         (lesion, normal, spread), evidence = self._mixture(), self.evidence_of_normals
         count = len(self.lesions) + len(self.normals) + len(self.unlabeled)
         found_from = normal + spread * _reach(count, _FALSE_ALARMS)
-        found_from = evidence * found_from + (1 - evidence) * self.normals.mean()
+        caution = max(evidence, _MIN_CAUTION)  # An archive of lesions alone may still meet normals later.
+        found_from = caution * found_from + (1 - caution) * self.normals.mean()
         if evidence < 1 or len(self.lesions) < _MIN_LESIONS or self.patients < _MIN_PATIENTS:
             return -np.inf, found_from
         by_outlines = self.lesions.mean() - self.lesions.std(ddof=1) * _reach(len(self.lesions), 2 * _MISSES)
