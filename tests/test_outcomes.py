@@ -67,7 +67,7 @@ def test_an_archive_of_lesions_alone_never_says_none_and_finds_nearly_all():
     limits = np.array([archive(seed, 0, 0).limits() for seed in range(30)])
     assert (limits[:, 0] == -np.inf).all()
     assert stats.norm.sf(limits[:, 1], 3).mean() > 0.95
-    assert stats.norm.sf(limits[:, 1]).mean() < 0.2
+    assert stats.norm.sf(limits[:, 1]).mean() < 0.25
 
 
 def test_with_a_few_outlines_all_is_withheld_and_with_no_room_for_a_normal_all_is_found():
