@@ -33,7 +33,7 @@ CODE_PARTS = ("CodeValue", "CodingSchemeDesignator", "CodeMeaning")
 """What is kept of each item of a code sequence."""
 _ATTRIBUTES = (
     *(*IDENTIFIERS, *REQUIRED_IN_RESULTS, *OPTIONAL_IN_RESULTS),
-    *("Modality", "InstanceNumber", "Manufacturer", "ManufacturerModelName"),
+    *("Modality", "InstanceNumber", "BodyPartExamined", "Manufacturer", "ManufacturerModelName"),
 )
 _PREAMBLE_BYTES = 128
 
