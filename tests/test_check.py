@@ -39,7 +39,7 @@ def test_the_table_has_a_row_for_each_frame_and_skipped_file(hospital):
         ("p2/IM_1", "0", "unlabeled"),
         ("p2/IM_1", "1", "labeled"),
     ]
-    numbers = [float(value) for value in list(rows[2].values())[6:]]
+    numbers = [float(value) for value in list(rows[2].values())[6:-1]]
     assert numbers == pytest.approx([48, 64, MASK.sum(), *np.argwhere(MASK).mean(0), 0.3, 0.2], abs=0.01)
     page = (output / "report.html").read_text()
     assert (page.count("<img"), "Acme" in page) == (2, True)

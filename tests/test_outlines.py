@@ -7,13 +7,15 @@ import nibabel
 import nrrd
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, PngImagePlugin
 
 from sonoswitch.scripts.errors import UserError
 from sonoswitch.scripts.formats.kinds import open_scan
 from sonoswitch.scripts.formats.masks import read_mask, write_mask, write_volume_mask
+from sonoswitch.scripts.formats.outlines.reader import read_regions
+from sonoswitch.scripts.formats.outlines.region import OutlineRef
 from tests import dicoms
-from tests.helpers import lesion, outlines, picture, save
+from tests.helpers import checked, lesion, outlines, picture, save
 
 PICTURE, MASK = picture(), lesion()
 OTHER = MASK[::-1, ::-1] & ~MASK
@@ -167,8 +169,12 @@ def test_a_written_volume_keeps_its_sources_geometry_and_reads_back_as_its_outli
         voxels, written = nibabel.load(target).get_fdata(), nibabel.load(target).affine
     np.testing.assert_array_equal(voxels, masks.T)
     np.testing.assert_allclose(written, nibabel.affines.from_matvec(steps, origin), atol=1e-5)
-    np.testing.assert_array_equal(list(outlines()[f"a{suffix}"].values()), masks)
+    assert outlines() == {}  # Until a person changes it.
     assert not read_mask(Path(target))[1]
+    read = np.zeros_like(masks)
+    for frame, label, inside in read_regions(Path(), OutlineRef(target), open_scan(Path(source))):
+        read[frame][inside] = int(label)
+    np.testing.assert_array_equal(read, masks)
 
 
 def test_a_slicer_segmentation_with_layers_and_a_cropped_extent():
@@ -234,12 +240,27 @@ def test_only_the_outlined_frames_of_a_sweep_are_labelled_unless_the_rest_are_ba
     np.testing.assert_array_equal(list(outlines(empty_frames="background")["a.nii"].values()), truth)
 
 
-def test_written_masks_read_back_and_show_an_edit():
-    path = Path("scans/a_mask.png")
-    write_mask(path, 3 * MASK)
-    np.testing.assert_array_equal(outline(), 3 * MASK)
-    assert not read_mask(path)[1]
-    with Image.open(path) as mask:
-        mask.putpixel((0, 0), 1)
-        mask.save(path)
+@pytest.mark.parametrize("mode", ["P", "RGB"])
+def test_a_models_mask_is_an_outline_only_once_a_person_has_changed_it(mode):
+    path, notes = Path("scans/a_mask.png"), PngImagePlugin.PngInfo()
+    save("scans/a.png", PICTURE)
+    write_mask(path, MASK)
+    assert (outlines(), read_mask(path)[1]) == ({}, False)
+    with Image.open(path) as written:
+        mask = written.convert(mode)
+        notes.add_text(*next(iter(written.text.items())))
+    mask.save(path, pnginfo=notes)
+    assert "nobody has changed" in checked().inspection.skipped["a_mask.png"]
+    mask.putpixel((0, 0), mask.getpixel((6, 4)))
+    mask.save(path, pnginfo=notes)
+    assert np.argwhere(outline() != MASK).tolist() == [[0, 0]]
     assert read_mask(path)[1]
+
+
+def test_a_models_masks_of_a_cine_do_not_become_normal_frames():
+    dicoms.write("scans/cine", dicoms.ultrasound(sweep(3)))
+    write_mask(Path("scans/masks/cine/frame00000_mask.png"), MASK)
+    save("scans/masks/cine/frame00001_mask.png", MASK)
+    assert list(outlines()["cine"]) == [1]
+    with pytest.raises(UserError, match="cine: some of its frames have only a model's mask"):
+        outlines(empty_frames="background")

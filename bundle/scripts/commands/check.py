@@ -9,18 +9,19 @@ from typing import Any
 from ..config.request import Request
 from ..dataset.check import Checked, DatasetOptions, check_folder
 from ..dataset.groups import advise_on_test, describe_identity, identical_files
-from ..dataset.inspection import Mark
+from ..dataset.legend import class_names
+from ..dataset.marks import Mark
 from ..errors import UserError, bullets
 from ..files import write_table
 from ..output_folder import OutputOptions
-from ..reports.check_page import write_check_page
+from ..reports.check_page import class_totals, write_check_page
 from ..runs.history import with_history
 
 logger = logging.getLogger(__name__)
 
 _COLUMNS = (
     *("input", "frame", "status", "message", "group", "split", "rows", "columns"),
-    *("foreground_px", "centroid_row", "centroid_col", "spacing_row_mm", "spacing_col_mm"),
+    *("foreground_px", "centroid_row", "centroid_col", "spacing_row_mm", "spacing_col_mm", "classes"),
 )
 
 
@@ -36,13 +37,21 @@ def run(request: Request) -> Path:
         write_table(output_dir / "cases.csv", _COLUMNS, rows)
         counts = Counter(row["status"] for row in rows)
         write_check_page(output_dir, checked, counts)
+    if totals := class_totals(checked):
+        lines = (f"{own.name}: {own.pixels:,} px in {own.files} files" for own in totals)
+        logger.info("Classes:%s", bullets(lines, limit=40))
     logger.info(
         "Frames: %d outlined, %d unlabelled. Files: %d skipped, %d failed.",
         *(counts[status] for status in ("labeled", "unlabeled", "skipped", "failed")),
     )
     if copies := identical_files(cases := checked.split.cases):
         logger.info("Identical files, which stay in one split:%s", bullets(" = ".join(n[:5]) for n in copies))
-    notes = describe_identity(cases), advise_on_test(cases), f"Report: {output_dir / 'report.html'}"
+    notes = (
+        checked.why_untrainable,
+        describe_identity(cases),
+        advise_on_test(cases),
+        f"Report: {output_dir / 'report.html'}",
+    )
     logger.info("\n".join(filter(None, notes)))
     checked.inspection.announce()
     if counts["failed"]:
@@ -51,7 +60,7 @@ def run(request: Request) -> Path:
 
 
 def _rows(checked: Checked) -> Iterator[dict[str, Any]]:
-    found = checked.inspection
+    found, names = checked.inspection, class_names(checked.split.rules.legend)
     for name, message in (found.skipped | found.failed).items():
         yield {"input": name, "status": "failed" if name in found.failed else "skipped", "message": message}
     for case in checked.split.cases:
@@ -61,13 +70,24 @@ def _rows(checked: Checked) -> Iterator[dict[str, Any]]:
         for frame in range(facts.count) if case.name not in found.failed else ():
             mark = marks.get(frame)
             spacing = mark.spacing_mm if mark else facts.spacing_mm
-            row = common | {"frame": frame, "status": "labeled" if mark else "unlabeled"} | _measures(mark)
+            row = (
+                common
+                | {"frame": frame, "status": "labeled" if mark else "unlabeled"}
+                | _measures(mark, names)
+            )
             yield row | dict(zip(("spacing_row_mm", "spacing_col_mm"), _rounded(spacing, 6), strict=False))
 
 
-def _measures(mark: Mark | None) -> dict[str, float]:
-    names = ("foreground_px", "centroid_row", "centroid_col")
-    return dict(zip(names, (mark.foreground_px, *_rounded(mark.centroid, 2)), strict=False)) if mark else {}
+def _measures(mark: Mark | None, names: list[str]) -> dict[str, object]:
+    if mark is None:
+        return {}
+    areas = sorted((names[number], pixels) for number, pixels in mark.class_px.items())
+    centroid = dict(zip(("centroid_row", "centroid_col"), _rounded(mark.centroid, 2), strict=False))
+    return {
+        "foreground_px": mark.foreground_px,
+        "classes": ";".join(f"{n}={px}" for n, px in areas),
+        **centroid,
+    }
 
 
 def _rounded(values: tuple[float, ...] | None, digits: int) -> list[float]:

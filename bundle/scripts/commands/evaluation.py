@@ -22,9 +22,11 @@ from ..evaluation.roles import APART, roles_of, select_split, set_apart
 from ..evaluation.scoring import ScoredCase, score_cases, score_stored
 from ..evaluation.summary import headline, summarize_in_full
 from ..files import write_json, write_table
+from ..formats.outlines.region import UNKNOWN
 from ..output_folder import OutputOptions
 from ..prediction.predictor import Predictor
 from ..reports.scores_page import write_scores_page
+from ..runs.history import with_history
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +34,9 @@ _COLUMNS = (
     *("input", "frame", "group", "seen_as", *METRICS, "truth_px", "predicted_px"),
     *(*RATES, *DISTANCES_MM, "scanner", "confidence"),
 )
-_NO_OVERLAP = "No image is known from training. Other images of its patients cannot be recognised."
+_NO_OVERLAP = (
+    "No image is known from training. Other images of its patients are recognised only by ID or subfolder."
+)
 _NO_MASK = "it has no mask in --pred_dir. Name one after it; an empty one if the tool found nothing."
 
 
@@ -50,10 +54,12 @@ def run(request: Request) -> Path:
     config, found = (request.config(), None) if request.sets("pred_dir") else config_with_model(request)
     options, dataset = config.read(_Options), config.read(DatasetOptions)
     dataset = replace(dataset, model_legend=found.model.legend) if found else dataset
+    output = config.read(OutputOptions)
+    dataset = with_history(dataset, output.folder("evaluation"))
     folder, split = dataset.folder, options.split
-    with config.read(OutputOptions).claimed("evaluation") as output_dir:
+    with output.claimed("evaluation") as output_dir:
         inspection = dataset.inspect()
-        seen_as = roles_of(inspection.cases, found.model.roles if found else {})
+        seen_as = roles_of(inspection, found.model) if found else {}
         chosen = _checked_split(inspection, select_split(inspection, split, seen_as), dataset.rules, split)
         if found:
             scored = score_cases(
@@ -61,8 +67,7 @@ def run(request: Request) -> Path:
             )
         else:
             scored = _score_masks(inspection, chosen, Path(options.pred_dir or ""), dataset.mask_suffix)
-        top = max(chosen.rules.legend.values(), default=1)
-        classes = found.model.classes if found else class_names(chosen.rules.legend, 1 + top)
+        classes = found.model.classes if found else class_names(chosen.rules.legend)
         main, apart = set_apart(scored, split, seen_as)
         summary = summarize_in_full(main, classes)
         metrics = summary | {APART[role][0]: part for role, part in apart.items()}
@@ -85,9 +90,10 @@ def run(request: Request) -> Path:
 def _checked_split(inspection: Inspection, cases: Sequence[Case], rules: OutlineRules, split: str) -> Split:
     rules = inspection.read_outlines(cases, rules)
     inspection.announce()  # A mean must not drop a case that cannot be read.
-    if not cases:
+    if not (cases := [case for case in cases if not inspection.is_ignored(case)]):
         part = "" if split == "all" else f" in --split {split}"
-        raise UserError(f"{inspection.folder.root} has no outlined image{part} to score.")
+        advice = "" if any(case.masks for case in inspection.cases) else f" {inspection.pairing_advice}"
+        raise UserError(f"{inspection.folder.root} has no outlined image{part} to score.{advice}")
     return Split(root=inspection.folder.root, cases=tuple(cases), rules=rules)
 
 
@@ -105,7 +111,9 @@ def _score_masks(inspection: Inspection, chosen: Split, pred_dir: Path, mask_suf
         inspection.refuse(problem)
     # A frame that a tool left blank is its answer, and a thin ring is its mistake.
     rules = replace(chosen.rules, empty_frames="background", contours=chosen.rules.contours or "keep")
-    predictions = replace(chosen, cases=cases, rules=inspection.read_outlines(cases, rules))
+    # Only the truth can ignore pixels: a tool's white is its lesion.
+    rules = replace(rules, legend={label: n for label, n in rules.legend.items() if n != UNKNOWN})
+    predictions = replace(chosen, cases=cases, rules=inspection.read_outlines(cases, rules, is_truth=False))
     if inspection.problems:
         raise UserError(f"Mend these in {pred_dir}:{bullets(inspection.problems)}")
     return score_stored(chosen, predictions)

@@ -1,10 +1,11 @@
 """The `suggest` workflow: pick the images to outline next, and draft their outlines."""
 
 import logging
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,13 +18,13 @@ from ..config.parser import Config, read_config
 from ..config.request import Request
 from ..dataset.cases import Case
 from ..dataset.check import Checked, DatasetOptions, check_folder
-from ..dataset.naming import frame_path
+from ..dataset.naming import frame_path, stem
 from ..errors import FileError, UserError
-from ..files import write_table
+from ..files import digest, write_table
 from ..formats.kinds import open_scan
 from ..formats.measurements import find_lesions
 from ..formats.outlines.annotations import read_drawings
-from ..formats.outlines.drafts import write_draft
+from ..formats.outlines.drafts import picture_of, write_draft
 from ..formats.scan import spread
 from ..model.parts import PART_IDS
 from ..output_folder import OutputOptions
@@ -67,10 +68,11 @@ def run(request: Request) -> Path:
             groups=[frame.case.group for frame in frames],
             count=config["count"],
         )
-        _discard_untouched(output_dir / "drafts")
+        _clear_drafts(output_dir, checked.split.root)
         rows, pictures = [], []
         for rank, (index, stands_for) in enumerate(picks, 1):
-            draft, picture = _draft(output_dir, checked.split.root, frames[index], predictor, found)
+            draft = _draft_name(checked, frames[index], options.mask_suffix)
+            picture = _draft(output_dir / draft, checked.split.root, frames[index], predictor, found)
             row = {"rank": rank, "input": frames[index].case.name, "frame": frames[index].number}
             confidence = round(confidences[index], 4) if found else None
             rows.append(row | {"draft": draft, "stands_for": stands_for, "confidence": confidence})
@@ -133,25 +135,49 @@ def _describe(predictor: Predictor, root: Path, frames: Sequence[_Frame]) -> tup
     return features, confidences
 
 
-def _discard_untouched(drafts: Path) -> None:
-    for path in drafts.rglob("*.json"):
-        with suppress(FileError):
-            if any(drawing.is_untouched_draft for drawing in read_drawings(path).values()):
-                path.unlink()
+def _clear_drafts(output_dir: Path, root: Path) -> None:
+    """Leave in `drafts/` only corrections that the dataset lacks, so that copying it undoes none there."""
+    drafts, aside = output_dir / "drafts", output_dir / "earlier-drafts" / uuid.uuid4().hex[:8]
+    for path in sorted(drafts.rglob("*.json")):
+        name = path.relative_to(drafts)
+        if _is_untouched(path):
+            path.unlink()
+        elif (root / name).exists() and not _is_untouched(root / name):
+            if digest(path) != digest(root / name):
+                logger.warning("%s differs from the dataset's, which stays. It is now in %s.", name, aside)
+            (aside / name).parent.mkdir(parents=True, exist_ok=True)
+            path.replace(aside / name)
+        else:
+            continue
+        picture_of(path).unlink(missing_ok=True)
 
 
-def _draft(
-    output_dir: Path, root: Path, frame: _Frame, predictor: Predictor, found: FoundModel | None
-) -> tuple[str, Picture]:
-    """Write a draft, unless a person's work is in its place. Return its name and its picture."""
+def _is_untouched(path: Path) -> bool:
+    with suppress(FileError):
+        return any(drawing.is_untouched_draft for drawing in read_drawings(path).values())
+    return False
+
+
+def _draft_name(checked: Checked, frame: _Frame, mask_suffix: str) -> str:
+    """Return a name that pairs with the frame and is free in the dataset, whose files are a person's."""
+    plain = "labels/" + frame_path(
+        frame.case.name, frame.number, checked.inspection.facts[frame.case.name].count
+    )
+    names = (Path(f"{plain}{stem(mask_suffix)}_{n}.json" if n > 1 else f"{plain}.json") for n in count(1))
+    root = checked.split.root
+    free = next(name for name in names if not ((root / name).exists() or picture_of(root / name).exists()))
+    return f"drafts/{free.as_posix()}"
+
+
+def _draft(path: Path, root: Path, frame: _Frame, predictor: Predictor, found: FoundModel | None) -> Picture:
+    """Write a draft, unless a person's work is in its place. Return its picture for the report."""
     scan = open_scan(root / frame.case.name)
     pixels = next(scan.frames([frame.number]))
     mask = predictor.segment(pixels) if found else np.zeros(scan.shape, dtype=np.uint8)
-    name = f"drafts/labels/{frame_path(frame.case.name, frame.number, scan.count)}.json"
-    is_corrected = (output_dir / name).exists()
+    is_corrected = path.exists()
     if not is_corrected:
         labels = found.model.labels if found else []
         polygons = [(labels[lesion.number], lesion.outline[:-1]) for lesion in find_lesions(mask)]
-        write_draft(output_dir / name, pixels, polygons)
+        write_draft(path, pixels, polygons)
     note = "its corrected draft waits to be copied" if is_corrected else "drafted" if mask.any() else "blank"
-    return name, (frame_name(frame.case.name, frame.number, scan.count), note, overlay_uri(pixels, mask))
+    return frame_name(frame.case.name, frame.number, scan.count), note, overlay_uri(pixels, mask)

@@ -1,6 +1,6 @@
 """The cases of a run, and reading the outline of one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import FileError
 from ..files import digest
 from ..formats.outlines.reader import read_regions
-from ..formats.outlines.region import OutlineRef, Region
+from ..formats.outlines.region import UNKNOWN, OutlineRef, Region
 from ..formats.scan import Scan
 from .legend import class_of
 
@@ -26,6 +26,7 @@ class Case:
         split: `train`, `val` or `test`.
         fingerprint: A digest of the image file.
         pixels_fingerprint: A digest of its frames, which a lossless export keeps.
+        sketches: What tells its frames again after a lossy export.
         masks_fingerprint: A digest of the outline files.
         group: Names the images that must share its split.
         identities: What names its patient, if anything does.
@@ -36,6 +37,7 @@ class Case:
     split: str = "train"
     fingerprint: str
     pixels_fingerprint: str = field(default="", compare=False)
+    sketches: tuple[str, ...] = field(default=(), compare=False)
     masks_fingerprint: str = ""
     group: str
     identities: tuple[str, ...] = ()
@@ -65,35 +67,48 @@ class OutlineRules:
     empty_frames: str = "unlabeled"
     contours: str | None = None
 
-    def regions(self, root: Path, case: Case, scan: Scan) -> list[Region]:
-        """Read all of a case's outline files, or raise `FileError`."""
-        return [
-            region for item in case.masks for region in read_regions(root, item, scan, contours=self.contours)
-        ]
+    def regions(self, root: Path, case: Case, scan: Scan) -> dict[str, list[Region]]:
+        """Read each of a case's outline files, or raise `FileError`."""
+        return {own.file: read_regions(root, own, scan, contours=self.contours) for own in case.masks}
 
     def read(self, root: Path, case: Case, scan: Scan) -> dict[int, np.ndarray]:
-        """Return the (H, W) uint8 class numbers of each labelled frame, in order, or raise `FileError`."""
-        regions = self.regions(root, case, scan)
-        numbers = {region.label: class_of(region.label, self.legend) for region in regions}
-        if None in numbers.values():
-            raise FileError(root / case.name, "its outline has gained a label. Give another --output_dir.")
-        return self.compose(regions, numbers, case, scan)
+        """Return the (H, W) int8 class numbers of each labelled frame, in order, or raise `FileError`.
 
-    def compose(
-        self, regions: list[Region], numbers: Mapping[str, int | None], case: Case, scan: Scan
-    ) -> dict[int, np.ndarray]:
-        """Paint regions with their labels' numbers. Where they overlap, the higher number wins.
+        Ignored pixels are `UNKNOWN`, and a frame that has no others is not labelled.
+        """
+        frames, blank = {}, np.zeros(scan.shape, dtype=np.int8)
+        for frame, regions in self.layers(self.regions(root, case, scan), case, scan).items():
+            frames[frame] = blank.copy() if regions else blank
+            for region in regions:
+                if (number := class_of(region.label, self.legend)) is None:
+                    cause = "its outline has gained a label. Give another --output_dir."
+                    raise FileError(root / case.name, cause)
+                frames[frame][region.mask] = number
+        return {frame: numbers for frame, numbers in frames.items() if numbers.max() != UNKNOWN}
+
+    def layers(self, by_file: Mapping[str, list[Region]], case: Case, scan: Scan) -> dict[int, list[Region]]:
+        """Return what shows of each label on each labelled frame, in order, without the background.
 
         An outline with nothing in it, and for no frame in particular, labels every frame.
         """
-        blank = np.zeros(scan.shape, dtype=np.uint8)
-        drawn = {outline.frame: blank for outline in case.masks if outline.frame is not None}
-        for frame, label, mask in regions:
-            drawn[frame] = np.maximum(drawn.get(frame, blank), mask * np.uint8(numbers[label] or 0))
+        drawn: dict[int, list[Region]] = {own.frame: [] for own in case.masks if own.frame is not None}
+        for region in (region for regions in by_file.values() for region in regions):
+            drawn.setdefault(region.frame, []).append(region)
         is_whole = bool(case.masks) and (self.empty_frames == "background" or not drawn)
-        return {
-            frame: drawn.get(frame, blank) for frame in (range(scan.count) if is_whole else sorted(drawn))
-        }
+        frames = range(scan.count) if is_whole else sorted(drawn)
+        return {frame: self._stacked(drawn.get(frame, ())) for frame in frames}
+
+    def _stacked(self, regions: Sequence[Region]) -> list[Region]:
+        """Segments and separate files have no order, so the ignored lie on top, and then the smaller."""
+        numbers = {region.label: class_of(region.label, self.legend) for region in regions}
+        regions = [region for region in regions if numbers[region.label] != 0]
+        if len(regions) < 2:
+            return regions
+        taken, shown = np.zeros_like(regions[0].mask), dict[str, np.ndarray]()
+        for _, label, mask in sorted(regions, key=lambda r: (numbers[r.label] != UNKNOWN, r.mask.sum())):
+            shown[label] = shown.get(label, False) | (mask & ~taken)
+            taken |= mask
+        return [Region(regions[0].frame, label, mask) for label, mask in shown.items()]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,11 @@ from pathlib import Path, PurePosixPath
 
 from ..errors import FileError, UserError
 from ..files import OUTPUT_MARKER
+from ..formats.kinds import Kind
 from ..formats.lists import fold
 from ..formats.outlines.region import OutlineRef
+
+ORPHAN = "an outline that fits no image. Name it after its image, or list both in a manifest"
 
 
 @dataclass(kw_only=True)
@@ -21,7 +24,10 @@ class Folder:
         skipped: Every file that is neither an image nor in use as an outline or a list, with the reason.
         problems: Faults that leave the pairing or the split in doubt.
         listed: The images that lists or a manifest name, in their order, each with its split if it has one.
+        held_out: Where the user gave only a part of the split, the images in `val` and `test`.
         patients: The manifest's patient of each image.
+        label_names: What an export calls the values of its masks.
+        notes: What the user should know, though it stops nothing.
     """
 
     root: Path
@@ -30,12 +36,20 @@ class Folder:
     skipped: dict[str, str] = field(default_factory=dict)
     problems: list[FileError] = field(default_factory=list)
     listed: dict[str, str | None] | None = None
+    held_out: dict[str, str] = field(default_factory=dict)
     patients: dict[str, str] = field(default_factory=dict)
+    label_names: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def has_splits(self) -> bool:
-        """Whether the lists or the manifest fix the split."""
+        """Whether the user has given every image its split."""
         return any((self.listed or {}).values())
+
+    @property
+    def given_splits(self) -> dict[str, str]:
+        """The split of each image that the user has given one."""
+        return {name: split for name, split in (self.listed or {}).items() if split} | self.held_out
 
     def require_images(self) -> None:
         """Raise `UserError` if there is no image."""
@@ -65,7 +79,7 @@ class Folder:
                 yield from self.walk(inside / entry.name, ancestors | {here})
 
 
-def is_clutter(name: str) -> bool:
+def is_clutter(name: str, reason: str = Kind.OTHER.value) -> bool:
     """Say whether a skipped file is too ordinary to mention: a hidden file, a thumbnail cache or text."""
-    endings = (".txt", ".md", ".ini", "thumbs.db", "dicomdir")
+    endings = (".md", ".ini", "thumbs.db", "dicomdir", *[".txt"] * (reason == Kind.OTHER.value))
     return PurePosixPath(name).name.startswith(".") or fold(name).endswith(endings)

@@ -4,51 +4,33 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from ..errors import UserError
-from ..formats.lists import fold
 from .cases import Case
 from .lookalikes import alike_pairs
 from .survey import Facts
+from .turned import turned_pairs
 
 ENOUGH_PATIENTS = 10
-_PLACEHOLDER = re.compile(
-    r"[\W_0x]*|anon(ym(ous|i[sz]ed)?)?|de-?identified|unknown|none|null|n/?a"
-    r"|no[ _]?id|patient[ _]?(id)?|id|removed|redacted"
-)
-
-
-def identify(
-    facts: Mapping[str, Facts], listed: Mapping[str, str], pattern: str | None
-) -> dict[str, tuple[str, ...]]:
-    """Return what names each image's patient: the manifest, the pattern and DICOM. It may be nothing.
-
-    A DICOM file without a real PatientID is known by its study.
-    """
-    by_pattern = {name: _matched(pattern, name) for name in facts} if pattern else {}
-    if pattern and not any(by_pattern.values()):
-        raise UserError(f"--patient_pattern {pattern} matches no image's path, such as {next(iter(facts))}.")
-    patients = _informative({name: item.patient for name, item in facts.items()}, len(facts))
-    studies = _informative({name: item.study for name, item in facts.items()}, len(facts))
-    sources = (
-        {name: f"patient {value}" for name, value in _cleaned(listed).items()},
-        {name: f"patient {value}" for name, value in by_pattern.items() if value},
-        {name: f"study {value}" for name, value in studies.items()}
-        | {name: f"patient {value}" for name, value in patients.items()},
-    )
-    return {name: tuple(dict.fromkeys(ids[name] for ids in sources if name in ids)) for name in facts}
+_AUGMENTED = re.compile(r"\.rf\.[0-9a-z]{16,}\.\w+$", re.IGNORECASE)  # Roboflow's copies of one source.
 
 
 def form_groups(facts: Mapping[str, Facts], identities: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
     """Return each image's group, named after the lowest fingerprint in it."""
+    if not facts:
+        return {}
     names, sets = list(facts), DisjointSet(facts)
     first_with: dict[str, str] = {}
     for name, item in facts.items():
-        for link in (item.fingerprint, *identities[name]):
+        for link in (item.fingerprint, f"source {_AUGMENTED.sub('', name)}", *identities[name]):
             sets.merge(name, first_with.setdefault(link, name))
-    for first, second in alike_pairs([item.signatures for item in facts.values()]) if facts else ():
+    for first, second in alike_pairs([item.signatures for item in facts.values()]):
         sets.merge(names[first], names[second])
+    discs = [item.discs[:] for item in facts.values()]
+    owners = [name for name, own in zip(names, discs, strict=True) for _ in own]
+    for first, second in turned_pairs(np.concatenate(discs)):
+        sets.merge(owners[first], owners[second])
     groups: dict[str, str] = {}
     for members in sets.subsets():
         groups |= dict.fromkeys(members, min(facts[name].fingerprint for name in members))
@@ -57,14 +39,21 @@ def form_groups(facts: Mapping[str, Facts], identities: Mapping[str, tuple[str, 
 
 def describe_identity(cases: Sequence[Case]) -> str:
     """Say how far a split of these cases can be trusted to keep patients apart."""
-    unknown = sum(not any(name.startswith("patient") for name in case.identities) for case in cases)
-    if not unknown:
-        return "Every image's patient is known, and stays in one split."
-    return (
+    kinds = [{name.partition(" ")[0] for name in case.identities} for case in cases]
+    folders = sorted({name for case in cases for name in case.identities if name.startswith("folder")})
+    guess = [
+        f"Each of {len(folders)} subfolders, such as {name.partition(' ')[2]}/, is taken for one patient "
+        "and stays in one split. If they are not patients, give --patient_pattern."
+        for name in folders[:1]
+    ]
+    if not (unknown := sum(own.isdisjoint(("patient", "folder")) for own in kinds)):
+        return "".join(guess) or "Every image's patient is known, and stays in one split."
+    warning = (
         f"Patient identity is unknown for {unknown} of {len(cases)} images. Pictures that look alike "
         "stay in one split, but other views of a patient may not, which makes scores too high. "
         "A manifest names the patients, or --patient_pattern '^([^/]+)/' if each has a subfolder."
     )
+    return " ".join([*guess, warning])
 
 
 def advise_on_test(cases: Sequence[Case]) -> str:
@@ -84,19 +73,3 @@ def identical_files(cases: Sequence[Case]) -> list[list[str]]:
     for case in cases:
         by_pixels[case.group, case.pixels_fingerprint].append(case.name)
     return [names for names in by_pixels.values() if len(names) > 1]
-
-
-def _matched(pattern: str, name: str) -> str:
-    match = re.search(pattern, name, re.IGNORECASE)
-    return fold(" ".join(filter(None, match.groups())) or match[0]) if match else ""
-
-
-def _cleaned(values: Mapping[str, str]) -> dict[str, str]:
-    folded = {name: fold(value.strip()) for name, value in values.items()}
-    return {name: value for name, value in folded.items() if not _PLACEHOLDER.fullmatch(value)}
-
-
-def _informative(values: Mapping[str, str], images: int) -> dict[str, str]:
-    """Leave out placeholders. An anonymiser may write any one value into every file."""
-    known = _cleaned(values)
-    return {} if len(set(known.values())) == 1 and 2 * len(known) > images else known

@@ -1,22 +1,23 @@
 """Reading everything in a folder, and keeping all that is wrong with it for one message."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from ..errors import FileError, UserError, bullets
-from ..formats.calibration import Spacing
-from ..formats.kinds import open_scan
 from .cases import Case, OutlineRules
-from .folder import Folder, is_clutter
-from .groups import form_groups, identify
-from .legend import class_of, fit_legend
+from .earlier import EarlierRun, inherited_pattern, related_runs
+from .folder import ORPHAN, Folder, is_clutter
+from .groups import form_groups
+from .legend import fit_legend, plain
+from .marks import Mark, Tracing, trace
+from .patients import identify
+from .strays import advise_on_pairing
 from .survey import Facts, survey
+from .typos import likely_typos
 from .workers import attempt_all
 
 logger = logging.getLogger(__name__)
@@ -25,26 +26,19 @@ _UNLISTED = "it is in no list"
 _MASK_LIKE = "it looks like a mask but is not named like one. See --mask_suffix and --labels_dir"
 
 
-@dataclass(frozen=True)
-class Mark:
-    """What is outlined on one frame. `centroid` is the mean row and column, if anything is."""
-
-    foreground_px: int
-    centroid: tuple[float, float] | None
-    spacing_mm: Spacing | None
-
-
 class Inspection:
     """Decodes a folder's images, and then whichever outlines it is asked to.
 
     Args:
         folder: The files.
-        patient_pattern: Finds the patient in an image's path.
+        patient_pattern: Finds the patient in an image's path. By default it is an earlier run's.
         cache_dir: Keeps what each image shows for later runs.
+        history: Earlier runs, on any folder.
 
     Attributes:
-        cases: The usable images, in the splits that the lists give them, or else in `train`.
+        cases: The usable images, in the splits that the user gave them, or else in `train`.
         facts: What each of them shows.
+        earlier: The runs of `history` that were on this folder, or on some of its images.
         marks: For each case whose outline was read, the mark on each labelled frame.
         labels: How many cases use each label.
         skipped: The files that are not used, with the reason.
@@ -53,68 +47,78 @@ class Inspection:
     """
 
     def __init__(
-        self, *, folder: Folder, patient_pattern: str | None = None, cache_dir: Path | str | None = None
+        self,
+        *,
+        folder: Folder,
+        patient_pattern: str | None = None,
+        cache_dir: Path | str | None = None,
+        history: Sequence[EarlierRun] = (),
     ) -> None:
         self.folder = folder
         self.facts: dict[str, Facts] = {}
         self.marks: dict[str, dict[int, Mark]] = {}
         self.labels: Counter[str] = Counter()
-        splits = dict.fromkeys(folder.images) if folder.listed is None else folder.listed
-        self.skipped = folder.skipped | {name: _UNLISTED for name in folder.images if name not in splits}
+        names = list(folder.images if folder.listed is None else folder.listed)
+        self.skipped = folder.skipped | dict.fromkeys(sorted(folder.images.keys() - set(names)), _UNLISTED)
         self.failed: dict[str, str] = {}
         self.problems: list[UserError] = []
         for problem in folder.problems:
             self.refuse(problem)
-        for name, found in zip(splits, survey((folder.root / n for n in splits), cache_dir), strict=True):
+        for name, found in zip(names, survey((folder.root / n for n in names), cache_dir), strict=True):
             self._enter(name, found)
-        identities = identify(self.facts, folder.patients, patient_pattern)
-        groups = form_groups(self.facts, identities)
-        self.cases = [
-            Case(
-                name=name,
-                masks=folder.images[name],
-                split=splits[name] or "train",
-                fingerprint=facts.fingerprint,
-                pixels_fingerprint=facts.pixels_fingerprint,
-                group=groups[name],
-                identities=identities[name],
-            )
-            for name, facts in self.facts.items()
-        ]
+        self.earlier = related_runs(history, self.facts)
+        self.cases = self._cases(patient_pattern or inherited_pattern(self.earlier, self.facts))
 
     @property
     def refused(self) -> set[object]:
         """The names of the files that stop training."""
         return {problem.name for problem in self.problems if isinstance(problem, FileError)}
 
+    @property
+    def pairing_advice(self) -> str:
+        """How to give the images outlines, going by the masks that were found without one."""
+        strays = [name for name, why in self.skipped.items() if why in (_MASK_LIKE, ORPHAN)]
+        return advise_on_pairing(self.facts, strays)
+
     def refuse(self, problem: FileError) -> None:
         """Record a fault that stops training."""
         self.problems.append(problem)
         self.failed.setdefault(str(problem.name), problem.cause)
 
-    def read_outlines(self, cases: Sequence[Case], rules: OutlineRules) -> OutlineRules:
-        """Read these cases' outlines. Return the rules with a legend that covers their labels."""
-        root, outlined = self.folder.root, [case for case in cases if case.masks]
-        for case, found in zip(outlined, attempt_all(partial(_mark, root, rules), outlined), strict=True):
-            if isinstance(found, FileError):
-                file = Path(str(found.name))
-                where = "" if file == root / case.name else f"{_outline_name(case, file)}: "
-                self.refuse(FileError(case.name, where + found.cause))
-            elif isinstance(found, UserError):
-                raise found
-            else:
-                labels, self.marks[case.name] = found
-                self.labels.update(labels)
+    def read_outlines(
+        self, cases: Sequence[Case], rules: OutlineRules, *, is_truth: bool = True
+    ) -> OutlineRules:
+        """Read these cases' outlines. Return the rules with a legend that covers their labels.
+
+        Unless they are the truth, an unlikely mask is only a tool's mistake, which is there to be scored.
+        """
+        tracings, files = self._trace([case for case in cases if case.masks], rules), defaultdict(set)
+        for tracing in tracings.values():
+            self.labels.update(list(tracing.files))
+            for label, own in tracing.files.items():
+                files[label].update(own)
+        self._refuse_typos(tracings, rules.legend)
         try:
-            return replace(rules, legend=fit_legend(self.labels, rules.legend))
+            rules = replace(rules, legend=fit_legend(files, rules.legend))
         except UserError as error:
             self.problems.append(error)
-            return rules
+            is_truth = False
+        for name, tracing in tracings.items():
+            self.marks[name] = tracing.marks(rules.legend)
+            for cause in dict.fromkeys(tracing.faults(rules.legend)) if is_truth else ():
+                self.refuse(FileError(name, cause))
+        return rules
+
+    def is_ignored(self, case: Case) -> bool:
+        """Say whether a case's outline was read, and ignores every pixel."""
+        return self.marks.get(case.name) == {}
 
     def announce(self) -> None:
         """Name the files that go unused, then raise `UserError` with every problem, if there is one."""
         if unlisted := sum(why == _UNLISTED for why in self.skipped.values()):
             logger.info("%d images are in no list, and are not used.", unlisted)
+        for note in self.folder.notes:
+            logger.warning("%s", note)
         refused = self.refused
         _warn("These are not used:%s", {n: why for n, why in self.skipped.items() if why != _UNLISTED})
         _warn(
@@ -135,27 +139,51 @@ class Inspection:
         else:
             self.facts[name] = found
 
+    def _cases(self, patient_pattern: str | None) -> list[Case]:
+        identities, splits = identify(self.facts, self.folder, patient_pattern), self.folder.given_splits
+        groups = form_groups(self.facts, identities)
+        return [
+            Case(
+                name=name,
+                masks=self.folder.images[name],
+                split=splits.get(name, "train"),
+                fingerprint=facts.fingerprint,
+                pixels_fingerprint=facts.pixels_fingerprint,
+                sketches=facts.sketches,
+                group=groups[name],
+                identities=identities[name],
+            )
+            for name, facts in self.facts.items()
+        ]
 
-def _mark(root: Path, rules: OutlineRules, case: Case) -> tuple[set[str], dict[int, Mark]]:
-    scan = open_scan(root / case.name)
-    regions = rules.regions(root, case, scan)
-    # The folder's legend is not known yet, and a mark needs only to tell lesion from background.
-    numbers = {region.label: class_of(region.label, rules.legend) != 0 for region in regions}
-    return set(numbers), {
-        frame: Mark(int(mask.sum()), _centroid(mask), scan.spacing_mm(mask))
-        for frame, mask in rules.compose(regions, numbers, case, scan).items()
-    }
+    def _trace(self, cases: Sequence[Case], rules: OutlineRules) -> dict[str, Tracing]:
+        root, tracings = self.folder.root, {}
+        for case, found in zip(cases, attempt_all(partial(trace, root, rules), cases), strict=True):
+            if isinstance(found, FileError):
+                file = Path(str(found.name))
+                where = "" if file == root / case.name else f"{_outline_name(case, file)}: "
+                self.refuse(FileError(case.name, where + found.cause))
+            elif isinstance(found, UserError):
+                raise found
+            else:
+                tracings[case.name] = found
+        return tracings
+
+    def _refuse_typos(self, tracings: Mapping[str, Tracing], known: Mapping[str, int]) -> None:
+        counts = Counter(label for own in tracings.values() for label in set(map(plain, own.files)))
+        typos = likely_typos(counts, known)
+        for name, tracing in tracings.items() if typos else ():
+            for label, files in tracing.files.items():
+                if word := typos.get(plain(label)):
+                    remedy = "Correct it or, if it is a class of its own, name every class in --classes."
+                    cause = f"{files[0]}: its label {label!r} looks like a typo for {word!r}. {remedy}"
+                    self.refuse(FileError(name, cause))
 
 
 def _outline_name(case: Case, file: Path) -> str:
     return next((own.file for own in case.masks if Path(own.file).name == file.name), file.name)
 
 
-def _centroid(mask: np.ndarray) -> tuple[float, float] | None:
-    rows, columns = np.nonzero(mask)
-    return (float(rows.mean()), float(columns.mean())) if len(rows) else None
-
-
 def _warn(message: str, reasons: Mapping[str, str]) -> None:
-    if lines := [f"{name}: {why}" for name, why in reasons.items() if not is_clutter(name)]:
+    if lines := [f"{name}: {why}" for name, why in reasons.items() if not is_clutter(name, why)]:
         logger.warning(message, bullets(lines))

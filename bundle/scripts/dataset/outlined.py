@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..errors import FileError
 from ..formats.calibration import Spacing
 from ..formats.kinds import open_scan
 from ..formats.scan import Scan
@@ -18,7 +19,7 @@ class Outlined:
 
     Attributes:
         frames: The indices of its labelled frames.
-        truth: Their (frames, H, W) class numbers, on the source's grid.
+        truth: Their (frames, H, W) class numbers, on the source's grid. Ignored pixels are `UNKNOWN`.
         spacing_mm: The scale where the outlines lie, if the file states it.
     """
 
@@ -33,8 +34,12 @@ class Outlined:
 def read_truth(split: Split, case: Case, scan: Scan) -> Outlined:
     """Read a case's outlines, or raise `FileError`."""
     outline = split.rules.read(split.root, case, scan)
+    if not outline:
+        raise FileError(
+            case.name, "its outline ignores every pixel, so it cannot be scored. Delete that outline."
+        )
     truth = np.stack(list(outline.values()))
-    spacing_mm = scan.spacing_mm(truth.max(0))
+    spacing_mm = scan.spacing_mm(truth.max(0) > 0)
     return Outlined(
         case=case,
         frames=list(outline),

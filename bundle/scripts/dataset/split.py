@@ -17,10 +17,14 @@ from .listed import SPLITS
 logger = logging.getLogger(__name__)
 
 
-def remember_splits(cases: Iterable[Case]) -> dict[str, str]:
-    """Map all that tells a case again to its split in earlier runs. Having been trained on comes first."""
-    ordered = sorted(cases, key=lambda case: SPLITS.index(case.split), reverse=True)
-    return {key: case.split for case in ordered for key in (_name_key(case), *case.digests, *case.identities)}
+def remember_splits(cases: Iterable[Case], *, in_place: Iterable[Case] = ()) -> dict[str, str]:
+    """Map all that tells a case again to its split in earlier runs. Having been trained on comes first.
+
+    The cases `in_place` are also known by their names.
+    """
+    known = [(key, case.split) for case in cases for key in _content_keys(case)]
+    known += [(_name_key(case), case.split) for case in in_place]
+    return dict(sorted(known, key=lambda item: SPLITS.index(item[1]), reverse=True))
 
 
 def draw_splits(
@@ -28,16 +32,18 @@ def draw_splits(
 ) -> list[Case]:
     """Hold out a seeded share of the outlined groups, half to test and half to validate.
 
-    Groups keep their `earlier` splits, so only new ones can make up the share. Outlined groups come first
+    A group with a case that is held out already stays so, and a split that has such outlines gains no others.
+    The rest keep their `earlier` splits, so only new ones can make up the share. Outlined groups come first
     in the result, in seeded order.
     """
     groups = _grouped(cases)
     outlined = [name for name, group in groups.items() if any(case.masks for case in group)]
     outlined = [outlined[index] for index in randomness.stream(seed, "split").permutation(len(outlined))]
+    given = {case.split for case in cases if case.masks}
     splits = {name: split for name, group in groups.items() if (split := _inherited(group, earlier))}
     free = [name for name in outlined if name not in splits]
     spare = iter(free if "train" in map(splits.get, outlined) else free[:-1])
-    for split in ("test", "val"):
+    for split in (split for split in ("test", "val") if split not in given):
         lacking = round(holdout / 2 * len(outlined)) - sum(splits.get(name) == split for name in outlined)
         splits |= dict.fromkeys(islice(spare, max(0, lacking)), split)
     order = dict.fromkeys([*outlined, *groups])
@@ -78,8 +84,7 @@ def hide_outlines(cases: Sequence[Case], ratio: float, folder: Folder) -> list[C
 
     A listed image counts even if it is left out, so that the same lines always keep their outlines.
     """
-    listed = {name: split for name, split in (folder.listed or {}).items() if split}
-    splits = listed | {case.name: case.split for case in cases}
+    splits = folder.given_splits | {case.name: case.split for case in cases}
     training = [name for name, split in splits.items() if split == "train"]
     count = math.floor(Fraction(str(ratio)) * len(training))  # As a float, 0.29 * 100 is under 29.
     if not count:
@@ -100,7 +105,9 @@ def _grouped(cases: Iterable[Case]) -> dict[str, list[Case]]:
 
 def _inherited(group: Sequence[Case], earlier: Mapping[str, str]) -> str | None:
     """Go by content and patient or, for files that were saved again, by name."""
-    keys = [key for case in group for key in (*case.digests, *case.identities) if key in earlier]
+    if (given := max((case.split for case in group), key=SPLITS.index)) != "train":
+        return given
+    keys = [key for case in group for key in _content_keys(case) if key in earlier]
     splits = {earlier[key] for key in keys or map(_name_key, group) if key in earlier}
     split = min(splits, key=SPLITS.index, default=None)
     if len(splits) > 1:
@@ -109,6 +116,10 @@ def _inherited(group: Sequence[Case], earlier: Mapping[str, str]) -> str | None:
             "These were in different splits but are now one group, which goes to %s:%s", split, names
         )
     return split
+
+
+def _content_keys(case: Case) -> list[str]:
+    return [*case.digests, *case.identities]
 
 
 def _name_key(case: Case) -> str:

@@ -5,6 +5,10 @@ from typing import Any
 
 from ..dataset.cases import ROLES, Case
 from ..dataset.inspection import Inspection
+from ..dataset.patients import own_folders
+from ..dataset.traces import roles_by_patient, roles_by_picture
+from ..formats.lists import fold
+from ..model.stored import StoredModel
 from .scoring import ScoredCase
 from .summary import summarize
 
@@ -16,20 +20,38 @@ APART = {
 """The roles that stay out of the headline, with their key in `metrics.json` and their title."""
 
 
-def roles_of(cases: Sequence[Case], known: Mapping[str, str]) -> dict[str, str]:
-    """Give an image that the model never met the closest role of its patient's or its look-alikes."""
-    met = {case: known[digest] for case in cases for digest in case.digests if digest in known}
-    by_group = {case.group: met[case] for case in sorted(met, key=lambda case: -ROLES.index(met[case]))}
-    return {case.fingerprint: met.get(case, by_group[case.group]) for case in cases if case.group in by_group}
+def roles_of(inspection: Inspection, model: StoredModel) -> dict[str, str]:
+    """Return the part that each image played in making a model, by fingerprint.
+
+    An image that the model never met has the closest role of its patient, its copies and its look-alikes.
+    """
+    cases, known = inspection.cases, model.roles
+    met = {case.name: known[digest] for case in cases for digest in case.digests if digest in known}
+    others = {case.name: case for case in cases if case.name not in met}
+    patterns = {name: inspection.facts[name].signatures[:][:, 0] for name in others}
+    names = {name: _names_of(case, inspection.facts[name].patient) for name, case in others.items()}
+    found = [met]
+    for traces in model.provenance.get("traces", ()) if others else ():
+        found += [roles_by_picture(patterns, traces), roles_by_patient(names, traces)]
+    roles = [(own[case.name], case.group) for own in found for case in cases if case.name in own]
+    by_group = {group: role for role, group in sorted(roles, key=lambda item: -ROLES.index(item[0]))}
+    return {c.fingerprint: met.get(c.name, by_group[c.group]) for c in cases if c.group in by_group}
+
+
+def _names_of(case: Case, patient_id: str) -> set[str]:
+    """A folder of one or two patients shows neither that their IDs are real nor that they have subfolders."""
+    named = [name.partition(" ")[2] for name in case.identities if name.startswith("patient")]
+    guessed = [name.partition(" ")[2] for name in case.identities] + ([] if named else own_folders(case.name))
+    return {*guessed, fold(patient_id.strip())} - {""}
 
 
 def select_split(inspection: Inspection, split: str, seen_as: Mapping[str, str]) -> list[Case]:
-    """Return the outlined cases of a split, which the folder's lists define, or else the model's own run."""
+    """Return the outlined cases of a split, which the folder defines, or else the model's own run."""
 
     def role(case: Case) -> str | None:
         seen = seen_as.get(case.fingerprint)
         if not inspection.folder.has_splits:
-            return seen
+            return inspection.folder.held_out.get(case.name, seen)
         return "hidden" if case.split == "train" and seen != "train" else case.split
 
     return [case for case in inspection.cases if case.masks and split in ("all", role(case))]

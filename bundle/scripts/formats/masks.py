@@ -3,14 +3,16 @@
 import colorsys
 import hashlib
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, PngImagePlugin
 
+from ..errors import FileError, reading
 from ..files import atomic_write
 from .pictures import open_picture
-from .volumes import VolumeScan, read_volume, write_like
+from .volumes import SUFFIXES, VolumeScan, read_volume, write_like
 
 PALETTE = np.array(
     [(0, 0, 0), *(colorsys.hsv_to_rgb((0.14 + 0.382 * n) % 1, 0.9, 255) for n in range(255))], dtype=np.uint8
@@ -56,6 +58,30 @@ def read_mask(path: Path) -> tuple[np.ndarray, bool]:
         volume = read_volume(path)
         masks, seal = volume.voxels[0].T, volume.note
     return masks, seal != _seal(masks)
+
+
+def is_unedited(path: Path) -> bool:
+    """Say whether a file is a model's mask that nobody has changed, though it may have been saved again."""
+    with suppress(FileError), reading(path):
+        if path.name.lower().endswith(SUFFIXES):
+            return not read_mask(path)[1]
+        if seal := png_text(path, _SEAL):
+            # An editor may renumber the palette, or turn it into colours.
+            weights = np.array([1 << 16, 1 << 8, 1])
+            colours, places = np.unique(
+                np.asarray(open_picture(path).convert("RGB")) @ weights, return_inverse=True
+            )
+            own = (PALETTE @ weights).tolist()
+            if set(colours.tolist()) <= set(own):
+                return seal == _seal(np.array([own.index(colour) for colour in colours], np.uint8)[places])
+    return False
+
+
+def png_text(path: Path, key: str) -> str | None:
+    """Return a note in a PNG's header, if it has one. No pixel is decoded."""
+    with suppress(FileError), reading(path), PngImagePlugin.PngImageFile(path) as picture:
+        return picture.info.get(key)
+    return None
 
 
 def _seal(masks: np.ndarray) -> str:

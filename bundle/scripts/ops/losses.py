@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-UNKNOWN = -1
-"""The class number of a pixel that has no label."""
+from ..formats.outlines.region import UNKNOWN
+
 _EPSILON = 1e-5
 
 
@@ -58,7 +58,7 @@ def imagewise_dice_and_entropy(logits: torch.Tensor, target: torch.Tensor) -> to
 
 def dice_loss(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
     """Return the Dice part of `dice_and_entropy`, at its defaults."""
-    return soft_dice_loss(probabilities(logits), _one_hot(target, logits))
+    return soft_dice_loss(probabilities(logits) * (target[:, None] != UNKNOWN), _one_hot(target, logits))
 
 
 def soft_dice_loss(predicted: torch.Tensor, target: torch.Tensor) -> torch.Tensor:

@@ -8,16 +8,19 @@ from PIL import Image
 from scipy import ndimage
 
 from ..formats.masks import PALETTE
+from ..formats.outlines.region import UNKNOWN
 
+IGNORED_COLOUR = (170, 120, 255)
 _LONGER_SIDE = 320
 _TRUE, _MISSED, _EXTRA = (0, 200, 120), (70, 160, 255), (255, 130, 0)
 _TINT = 0.3
 
 
 def overlay_uri(frame: np.ndarray, mask: np.ndarray) -> str:
-    """Draw the rim of each class in its colour."""
+    """Draw the rim of each class in its colour, and tint what is ignored."""
     pixels, (small,) = _shrunk(frame, mask)
-    rims = _rims(small)
+    ignored, rims = small == UNKNOWN, _rims(small)
+    pixels[ignored] = (1 - _TINT) * pixels[ignored] + _TINT * np.array(IGNORED_COLOUR)
     pixels[rims] = PALETTE[small[rims]]
     return _uri(pixels)
 
@@ -35,7 +38,10 @@ def comparison_uri(frame: np.ndarray, predicted: np.ndarray, truth: np.ndarray) 
 def _shrunk(frame: np.ndarray, *masks: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     height, width = (max(1, round(side * _LONGER_SIDE / max(frame.shape))) for side in frame.shape)
     grey = Image.fromarray((255 * frame).astype(np.uint8)).resize((width, height))
-    small = [np.asarray(Image.fromarray(mask).resize(grey.size, Image.Resampling.NEAREST)) for mask in masks]
+    small = [
+        np.asarray(Image.fromarray(mask.astype(np.int32)).resize(grey.size, Image.Resampling.NEAREST))
+        for mask in masks
+    ]
     return np.array(grey.convert("RGB")), small
 
 

@@ -3,12 +3,13 @@
 import json
 import logging
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..dataset.cases import Case, OutlineRules, Split, fingerprint_masks
+from ..dataset.folder import Folder
 from ..errors import UserError, bullets
 from ..files import check_format, digest, write_json, write_table
 from ..formats.outlines.region import OutlineRef
@@ -79,14 +80,28 @@ class Run:
         record = {name: value for name, value in asdict(self).items() if name != "folder"}
         write_json(self.folder / RECORD, {"format_version": FORMAT_VERSION, **record})
 
-    def conflict(self, identity: Identity, check: Callable[[], Split]) -> str | None:
-        """Say why a command with this identity and these data is not this run."""
+    def conflict(
+        self, identity: Identity, check: Callable[[], Split], folder: Folder | None = None
+    ) -> str | None:
+        """Say why a command with this identity and these data is not this run.
+
+        With the `folder`, only the splits that it gives must match: how the others were drawn is not data.
+        """
         if changed := self.identity.differences(identity):
             return f"has other settings ({', '.join(changed)})"
-        return "was trained on other data" if self.finished and self.cases != check().cases else None
+        if not self.finished:
+            return None
+        cases, given = check().cases, folder and folder.given_splits
+        return "was trained on other data" if _data(self.cases, given) != _data(cases, given) else None
 
-    def frozen_split(self, root: Path) -> Split:
+    def frozen_split(self, folder: Folder) -> Split:
         """Return the cases that the run began with, naming those whose files have changed since."""
+        root = folder.root
+        if moved := list(self._moved(folder)):
+            raise UserError(
+                f"The split has changed since the run in {self.folder} began. Restore it, or start anew with "
+                f"another --output_dir:{bullets(moved)}"
+            )
         missing = [
             name
             for case in self.cases
@@ -108,10 +123,36 @@ class Run:
         self.cases = now
         return Split(root=root, cases=now, rules=self.rules)
 
+    def _moved(self, folder: Folder) -> Iterator[str]:
+        """Name the images that the user has since given another split, under their own name or as a copy."""
+        given, own = folder.given_splits, {case.name: case for case in self.cases}
+        trained = {case.fingerprint: case for case in self.cases if case.split == "train"}
+        for name, split in given.items():
+            case = own.get(name) or (trained.get(digest(folder.root / name)) if split != "train" else None)
+            if case and case.split != split:
+                yield f"{name} was in {case.split}, and is now in {split}"
+        for name, case in own.items() if folder.listed is not None else ():
+            if name in folder.images and name not in (folder.listed or ()):
+                yield f"{name} was in {case.split}, and is now in no list"
+
+
+def _data(cases: Iterable[Case], given: Mapping[str, str] | None) -> dict[str, object]:
+    """Leave out what was inferred from the files, which a later release may infer better."""
+    return {
+        case.name: replace(
+            case,
+            split=case.split if given is None or case.name in given else "",
+            group="",
+            identities=tuple(name for name in case.identities if name.startswith("patient")),
+        )
+        for case in cases
+    }
+
 
 def _read_case(record: dict[str, Any]) -> Case:
     record["masks"] = tuple(OutlineRef(*mask) for mask in record["masks"])
     record["identities"] = tuple(record["identities"])
+    record["sketches"] = tuple(record.get("sketches", ()))
     return Case(**record)
 
 

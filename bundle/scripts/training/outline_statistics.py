@@ -22,7 +22,7 @@ def one_region_is_the_rule(labels: Iterable[torch.Tensor]) -> bool:
     """Say whether nine in ten (H, W) outlines have one region per class, specks aside."""
     areas = [
         (
-            label.count_nonzero(),
+            (label > 0).count_nonzero(),
             keep_largest_regions(label[None], 1 + max(1, int(label.max()))).count_nonzero(),
         )
         for label in labels
@@ -32,7 +32,7 @@ def one_region_is_the_rule(labels: Iterable[torch.Tensor]) -> bool:
 
 
 def has_empty_outline(labels: Iterable[torch.Tensor]) -> bool:
-    """Say whether any outline marks its image as free of lesions."""
+    """Say whether any outline marks its image as free of lesions. One with ignored pixels does not."""
     return not all(label.any() for label in labels)
 
 
@@ -40,7 +40,7 @@ def crop_spares_outlines(split: Split) -> bool:
     """Say whether every training outline lies inside its frame's scan area, slips of the pen aside."""
     for case in split.with_role("train"):
         for _, frame, truth in read_outlined(split, case):
-            if np.count_nonzero(truth[find_scan_area(frame)]) < (1 - _CUT_SHARE) * np.count_nonzero(truth):
+            if np.sum(truth[find_scan_area(frame)] > 0) < (1 - _CUT_SHARE) * np.sum(truth > 0):
                 logger.info("The scan-area crop would cut the outline of %s, so it is off.", case.name)
                 return False
     return True

@@ -19,6 +19,7 @@ from .batches import File
 
 logger = logging.getLogger(__name__)
 
+_FORMAT_VERSION = 2
 _UNLABELED_PER_FILE = 64  # Neighbouring frames of a cine are nearly one picture.
 _ONE_SIZE = "The preprocessing must give every image the same size. End it with a resize."
 
@@ -56,7 +57,9 @@ class TrainingSet:
         transform_key: str | None = None,
     ) -> None:
         self._split, self._transform = split, transform
-        files = self._load(Cache(cache_dir if transform_key else None, "frames", transform_key))
+        files = self._load(
+            Cache(cache_dir if transform_key else None, "frames", (_FORMAT_VERSION, transform_key))
+        )
         self.labeled: list[File] = [{"image": f["image"], "label": f["label"]} for f in files if "label" in f]
         self.unlabeled: list[File] = [{"image": file["rest"]} for file in files if "rest" in file]
         shape, *others = {file["image"].shape[1:] for file in self.labeled + self.unlabeled}
@@ -88,7 +91,9 @@ class TrainingSet:
 
     def _count_classes(self) -> int:
         seen = {
-            number for label in self.labels for number in label.flatten().bincount().nonzero()[:, 0].tolist()
+            number
+            for label in self.labels
+            for number in label.flatten().clamp(min=0).bincount().nonzero()[:, 0].tolist()
         }
         if not any(seen):
             raise UserError(
@@ -132,4 +137,4 @@ class TrainingSet:
                 "The preprocessing moves images but not their outlines. Give each spatial transform "
                 "`keys: [image, label]` and `allow_missing_keys: true`."
             )
-        return image.as_tensor().half(), label.as_tensor()[0].to(torch.uint8)
+        return image.as_tensor().half(), label.as_tensor()[0].to(torch.int8)

@@ -1,39 +1,26 @@
-"""Polygons and other shapes from labelme, COCO and CVAT files."""
+"""Telling which tool wrote a file of shapes, and painting the shapes as that tool does."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
-from ...errors import FileError, UserError, reading
+from ...errors import FileError, reading
 from ..scan import Scan
-from .drafts import is_untouched
+from . import yolo
+from .coco import from_coco
+from .cvat import from_cvat
+from .label_studio import from_label_studio
+from .labelme import from_labelme
 from .region import OutlineRef, Region, check_shape, numbered_frame
-from .shapes import Size, fill_box, fill_polygon, fill_runs
+from .shapes import Drawing
 
-_TELLTALES = (b'"shapes"', b'"annotations"', b"<annotations")
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """The shapes on one image, each a label and a function that fills it on a frame of a given size.
-
-    Attributes:
-        size: The image's rows and columns, if the file states them.
-        is_own_file: Whether the file is for this image alone. An export of a whole task also lists
-            the images that nobody has looked at.
-    """
-
-    size: Size | None
-    shapes: list[tuple[str, Callable[[Size], np.ndarray]]]
-    is_own_file: bool = False
-    is_untouched_draft: bool = False
+TOOLS = "labelme, COCO, CVAT or Label Studio"
+_TELLTALES = (b'"shapes"', b'"annotations"', b"<annotations", b'"original_width"')
+_MAX_LABELS = 64
 
 
 def read_drawings(path: Path) -> dict[str, Drawing]:
@@ -43,20 +30,35 @@ def read_drawings(path: Path) -> dict[str, Drawing]:
         return _parse(path.absolute(), status.st_size, status.st_ctime_ns)
 
 
+def is_drawn(path: Path) -> bool:
+    """Say whether an outline file holds shapes, and not pixels."""
+    return path.suffix.lower() in (".json", ".xml", yolo.SUFFIX)
+
+
 def annotation_regions(path: Path, scan: Scan, outline: OutlineRef) -> Iterator[Region]:
-    """Fill the shapes that a file draws on one image."""
-    drawings, name = read_drawings(path), outline.entry
-    if name not in drawings and len(drawings) != 1:
-        raise FileError(
-            path, f"it has no labelme, COCO or CVAT outline of {scan.path.name}. Export it again."
-        )
-    drawing = drawings.get(name) or next(iter(drawings.values()))
+    """Paint each shape over those below it, and yield what shows of each label. That may be nothing."""
+    drawing = _drawing(path, scan, outline.entry)
     check_shape(path, drawing.size or scan.shape, scan)
-    frame = numbered_frame(path, outline.frame, scan)
+    frame, canvas = numbered_frame(path, outline.frame, scan), np.zeros(scan.shape, dtype=np.uint8)
+    inks = {label: ink for ink, label in enumerate(dict(drawing.shapes), 1)}
+    if len(inks) > _MAX_LABELS:
+        raise FileError(
+            path, f"it has {len(inks)} labels on one image. Give the shapes of a class one label."
+        )
     for label, fill in drawing.shapes:
         if not (mask := fill(scan.shape)).any():
-            raise FileError(path, f"a shape labelled {label!r} covers no pixel of {name}. Mend or delete it.")
-        yield Region(frame, label, mask)
+            raise FileError(path, f"a shape labelled {label!r} covers no pixel. Mend or delete it.")
+        canvas[mask] = inks[label]
+    return (Region(frame, label, canvas == ink) for label, ink in inks.items())
+
+
+def _drawing(path: Path, scan: Scan, entry: str) -> Drawing:
+    if path.suffix.lower() == yolo.SUFFIX:
+        return yolo.read_yolo(path, entry.splitlines())
+    drawings = read_drawings(path)
+    if entry not in drawings and len(drawings) != 1:
+        raise FileError(path, f"it has no {TOOLS} outline of {scan.path.name}. Export it again.")
+    return drawings.get(entry) or next(iter(drawings.values()))
 
 
 @lru_cache(maxsize=8)  # One export holds thousands of images. `stamp` makes an edited file a new one.
@@ -65,95 +67,14 @@ def _parse(path: Path, *stamp: int) -> dict[str, Drawing]:
     if not any(telltale in data.replace(b"\0", b"") for telltale in _TELLTALES):
         return {}
     if path.suffix.lower() == ".xml":
-        return _from_cvat(ElementTree.fromstring(data))
+        return from_cvat(ElementTree.fromstring(data))
     match content := json.loads(data):
         case {"shapes": list()}:
-            return _from_labelme(content)
+            return from_labelme(content)
         case {"images": list(), "annotations": list()}:
-            return _from_coco(content)
+            return from_coco(content)
+        case {"data": dict(), "annotations": list()}:
+            return from_label_studio([content])
+        case [{"data": dict()} | {"annotation_id": _}, *_]:
+            return from_label_studio(content)
     return {}
-
-
-def _size(rows: Any, columns: Any) -> Size | None:
-    return (int(rows), int(columns)) if rows and columns else None
-
-
-def _from_labelme(content: dict[str, Any]) -> dict[str, Drawing]:
-    shapes = [(str(shape["label"]), partial(_fill_labelme, shape)) for shape in content["shapes"]]
-    size = _size(content.get("imageHeight"), content.get("imageWidth"))
-    return {
-        content.get("imagePath") or "": Drawing(
-            size, list(shapes), is_own_file=True, is_untouched_draft=is_untouched(content)
-        )
-    }
-
-
-def _fill_labelme(shape: dict[str, Any], size: Size) -> np.ndarray:
-    points = [complex(*point) for point in shape["points"]]
-    match kind := shape.get("shape_type") or "polygon", points:
-        case ("polygon", _) | ("rectangle", [_, _, _, _]):
-            return fill_polygon(shape["points"], size)
-        case "rectangle", [first, second]:
-            return fill_box((first + second) / 2, second - first, size)
-        case "circle", [centre, rim]:
-            return fill_box(centre, 2 * abs(rim - centre) * (1 + 1j), size, oval=True)
-    raise _unfillable(kind)
-
-
-def _from_coco(content: dict[str, Any]) -> dict[str, Drawing]:
-    names = {category["id"]: str(category["name"]) for category in content.get("categories", ())}
-    shapes = defaultdict[Any, list[Any]](list)
-    for item in content["annotations"]:
-        label = names.get(item["category_id"], str(item["category_id"]))
-        shapes[item["image_id"]].append((label, partial(_fill_coco, item.get("segmentation"))))
-    return {
-        image["file_name"]: Drawing(_size(image.get("height"), image.get("width")), shapes[image["id"]])
-        for image in content["images"]
-    }
-
-
-def _fill_coco(segmentation: Any, size: Size) -> np.ndarray:
-    match segmentation:
-        case [_, *_]:
-            return np.any([fill_polygon(polygon, size) for polygon in segmentation], axis=0)
-        case {"counts": list(lengths)}:
-            return fill_runs(lengths, (size[1], size[0])).T
-    raise _unfillable("compressed mask" if segmentation else "bounding box")
-
-
-def _from_cvat(root: ElementTree.Element) -> dict[str, Drawing]:
-    if root.find("track") is not None:
-        raise UserError("it holds tracks. Export the task as 'CVAT for images'.")
-    return {
-        image.attrib["name"]: Drawing(
-            _size(image.get("height"), image.get("width")),
-            [(shape.attrib["label"], partial(_fill_cvat, shape)) for shape in image if shape.tag != "tag"],
-        )
-        for image in root.findall("image")
-    }
-
-
-def _fill_cvat(shape: ElementTree.Element, size: Size) -> np.ndarray:
-    def point(x: str, y: str) -> complex:
-        return complex(float(shape.attrib[x]), float(shape.attrib[y]))
-
-    degrees = float(shape.get("rotation", 0))
-    match shape.tag:
-        case "polygon":
-            return fill_polygon(list(map(float, shape.attrib["points"].replace(";", ",").split(","))), size)
-        case "box":
-            first, second = point("xtl", "ytl"), point("xbr", "ybr")
-            return fill_box((first + second) / 2, second - first, size, degrees=degrees)
-        case "ellipse":
-            return fill_box(point("cx", "cy"), 2 * point("rx", "ry"), size, degrees=degrees, oval=True)
-        case "mask":
-            top, left, rows, columns = (
-                int(shape.attrib[name]) for name in ("top", "left", "height", "width")
-            )
-            patch = fill_runs(list(map(int, shape.attrib["rle"].split(","))), (rows, columns))
-            return np.pad(patch, [(top, size[0] - top - rows), (left, size[1] - left - columns)])
-    raise _unfillable(shape.tag)
-
-
-def _unfillable(kind: str) -> UserError:
-    return UserError(f"it has a {kind}, which is not read as an outline. Delete it, or draw it as a polygon.")

@@ -9,13 +9,12 @@ from scipy import ndimage
 from ...errors import FileError
 from ..pictures import grey_values, open_picture
 from ..scan import Scan
-from .region import MAX_CLASS, Region, check_shape, numbered_regions
+from .region import GROUND_SHARE, MAX_CLASS, UNKNOWN, WHITE, Region, check_shape, numbered_regions, rim_share
 
 _GREY_TOLERANCE = 16
 _BLURRED_LEVELS = 4
 _EDGE_PX = 11
 _JPEG_NOISE = 64
-_GROUND_SHARE = 0.75
 _REMEDY = "Save it in black and white, in flat colours, or with class numbers (1, 2, ...) as its values."
 
 
@@ -41,43 +40,56 @@ def picture_regions(path: Path, scan: Scan, frame: int) -> Iterator[Region]:
 
 
 def classes_from_grey(path: Path, grey: np.ndarray, *, lossy: bool = False) -> np.ndarray:
-    """Read values as class numbers or, if they are black and white, white as class 1."""
+    """Return a mask's labels: class numbers and flat greys as they are, and a smoothed white as `WHITE`."""
     levels = np.unique(grey[grey != 0])
-    top = levels.max(initial=0)
-    if top <= MAX_CLASS and (levels > 0).all() and (levels % 1 == 0).all():
+    top, are_whole = levels.max(initial=0), (levels >= UNKNOWN).all() and (levels == levels.round()).all()
+    if are_whole and top <= MAX_CLASS:
         if lossy and top:
             raise FileError(path, "JPEG does not keep class numbers. Save the mask as PNG.")
-        return grey.astype(np.uint8)
+        return grey.astype(np.int16)
     white = grey > top / 2
-    if top not in (255, 65535) or (len(levels) > 1 and not _is_grey_only_at_edges(grey, white, lossy=lossy)):
-        raise FileError(
-            path, f"the mask's grey levels ({', '.join(map(str, levels[:5]))}) name no class. {_REMEDY}"
-        )
-    _check_ground(path, white, "white")
-    return white.astype(np.uint8)
+    if top in (WHITE, 65535) and (len(levels) == 1 or _is_smoothed(grey, white, levels, lossy=lossy)):
+        _check_ground(path, white, "white")
+        return white * np.uint8(WHITE)
+    if are_whole and top <= 65535 and not lossy and _are_flat(grey, levels):
+        return grey.astype(np.int32)
+    raise FileError(
+        path, f"the mask's grey levels ({', '.join(map(str, levels[:5]))}) name no class. {_REMEDY}"
+    )
 
 
 def _black_ink(path: Path, is_black: np.ndarray) -> np.ndarray:
     """Tell black ink on a transparent ground from a black ground on which a lesion has been erased."""
-    if 1 - _GROUND_SHARE <= (share := _rim_share(is_black)) <= 0.5:
+    if 1 - GROUND_SHARE <= (share := rim_share(is_black)) <= 0.5:
         raise FileError(path, f"it is unclear whether black or transparent is the mask's ground. {_REMEDY}")
     return is_black & (share < 0.5)
 
 
 def _are_classes(indices: np.ndarray, colour: np.ndarray, is_coloured: bool) -> bool:
     """Tell a palette of classes from one that only stores a black-and-white or a colour picture."""
-    if indices.max() > MAX_CLASS or not np.array_equal(indices == 0, ~colour.any(axis=-1)):
+    top = indices[indices != WHITE].max(initial=0)  # Pascal VOC's last index is for ignored pixels.
+    if not 0 < top <= MAX_CLASS or not np.array_equal(indices == 0, ~colour.any(axis=-1)):
         return False
     is_black_and_white = np.isin(colour, (0, 255)).all()
     return is_coloured or (not is_black_and_white and len(np.unique(indices)) <= _BLURRED_LEVELS)
 
 
-def _is_grey_only_at_edges(grey: np.ndarray, white: np.ndarray, *, lossy: bool) -> bool:
+def _is_smoothed(grey: np.ndarray, white: np.ndarray, levels: np.ndarray, *, lossy: bool) -> bool:
     """Tell a smoothed or compressed black-and-white mask from one whose greys are regions of their own."""
-    if not lossy and len(np.unique(grey)) <= _BLURRED_LEVELS:
+    if not lossy and (len(levels) < _BLURRED_LEVELS or levels[-2] <= MAX_CLASS):
         return False
     error = np.abs(grey - white * float(grey.max()))
     return bool(error[~_near_edges(white, _EDGE_PX)].max(initial=0) <= (_JPEG_NOISE if lossy else 0))
+
+
+def _are_flat(grey: np.ndarray, levels: np.ndarray) -> bool:
+    """Tell greys that are regions on a black ground from a gradient, noise and blends at an edge."""
+    if len(levels) < _BLURRED_LEVELS:
+        return True
+    if len(levels) > MAX_CLASS + 1 or (grey.ndim == 2 and rim_share(grey % WHITE != 0) > 0.5):
+        return False
+    inner = grey[~_near_edges(grey, (1, 3, 3)[-grey.ndim :])]
+    return bool(levels[-2] <= MAX_CLASS or np.isin(levels, inner).all())
 
 
 def _colour_regions(path: Path, colour: np.ndarray, frame: int, *, lossy: bool) -> Iterator[Region]:
@@ -92,21 +104,17 @@ def _colour_regions(path: Path, colour: np.ndarray, frame: int, *, lossy: bool) 
         blends = ~np.isin(codes, inks)
         distances = [np.square(colour[blends] - (ink >> np.array([16, 8, 0]) & 255)).sum(-1) for ink in inks]
         codes[blends] = inks[np.argmin(distances, axis=0)]
-        if (blends & ~_near_edges(codes, _EDGE_PX)).any() or blends.mean() > 1 - _GROUND_SHARE:
+        if (blends & ~_near_edges(codes, _EDGE_PX)).any() or blends.mean() > 1 - GROUND_SHARE:
             raise FileError(path, f"the mask's many colours name no class. {_REMEDY}")
     for ink in inks[1:]:
         _check_ground(path, codes == ink, f"#{ink:06x}")
         yield Region(frame, f"#{ink:06x}", codes == ink)
 
 
-def _near_edges(values: np.ndarray, size: int) -> np.ndarray:
+def _near_edges(values: np.ndarray, size: int | tuple[int, ...]) -> np.ndarray:
     return ndimage.maximum_filter(values, size) != ndimage.minimum_filter(values, size)
 
 
-def _rim_share(mask: np.ndarray) -> float:
-    return np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean()
-
-
 def _check_ground(path: Path, mask: np.ndarray, ink: str) -> None:
-    if mask.ndim == 2 and _rim_share(mask) > _GROUND_SHARE:
+    if mask.ndim == 2 and rim_share(mask) > GROUND_SHARE:
         raise FileError(path, f"the mask's ground is {ink}, but only black means no lesion. Make it black.")

@@ -7,7 +7,7 @@ import numpy as np
 from ...errors import FileError, reading
 from ..kinds import Kind, kind_of
 from ..scan import Scan
-from .annotations import annotation_regions
+from .annotations import annotation_regions, is_drawn
 from .contours import contour_insides
 from .pictures import picture_regions
 from .region import OutlineRef, Region, numbered_frame
@@ -16,11 +16,15 @@ from .volumes import volume_regions
 
 
 def read_regions(root: Path, outline: OutlineRef, scan: Scan, *, contours: str | None = None) -> list[Region]:
-    """Return what a file marks on a scan, or raise `FileError`. No region is empty.
+    """Return what a file marks on a scan, or raise `FileError`.
 
-    `contours` is `fill` or `keep`; without it, an unfilled line is refused.
+    A region is empty only if other shapes were drawn over all of it.
+    `contours` is `fill` or `keep`; without it,
+    an unfilled line is refused.
     """
     with reading(path := root / outline.file):
+        if is_drawn(path):
+            return list(annotation_regions(path, scan, outline))
         match kind_of(path):
             case Kind.PICTURE:
                 drawn = list(picture_regions(path, scan, numbered_frame(path, outline.frame, scan)))
@@ -29,8 +33,6 @@ def read_regions(root: Path, outline: OutlineRef, scan: Scan, *, contours: str |
                 regions = volume_regions(path, scan)
             case Kind.SEGMENTATION:
                 regions = segmentation_regions(path, scan)
-            case Kind.ANNOTATIONS:
-                regions = annotation_regions(path, scan, outline)
             case kind:
                 raise FileError(path, f"it is {kind.value}, not an outline. Save it as PNG or DICOM SEG.")
         return [region for region in regions if region.mask.any()]

@@ -10,6 +10,11 @@ from ...errors import FileError
 from ..scan import Scan
 
 MAX_CLASS = 31
+UNKNOWN = -1
+"""The class number of a pixel that has no label, and so counts in no loss and no score."""
+IGNORE, WHITE = "ignore", 255
+GROUND_SHARE = 0.75
+"""What covers more of a frame's rim than this is the ground, and no structure."""
 
 
 class Region(NamedTuple):
@@ -30,7 +35,7 @@ class OutlineRef(NamedTuple):
 
     Attributes:
         file: Its path from the dataset folder.
-        entry: The image's name in a JSON or XML file.
+        entry: The image's name in a JSON or XML file. For a YOLO file, the class names, one to a line.
         frame: The frame that a 2D outline is named after.
     """
 
@@ -43,6 +48,11 @@ def numbered_regions(frame: int, numbers: np.ndarray) -> Iterator[Region]:
     """Split (H, W) class numbers into their regions."""
     for number in np.unique(numbers[numbers != 0]):
         yield Region(frame, str(int(number)), numbers == number)
+
+
+def rim_share(mask: np.ndarray) -> float:
+    """Return the share of a frame's outermost pixels that an (H, W) boolean mask covers."""
+    return np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean()
 
 
 def numbered_frame(path: Path, frame: int | None, scan: Scan) -> int:
