@@ -47,7 +47,7 @@ class CTAugmentHandler:
     def __call__(self, engine: MethodTrainer) -> None:
         batch, rng, (weak, strong) = engine.state.batch, engine.rng("cutout"), self._policies(engine)
         labels = [Image.fromarray(label).convert("P") for label in batch["label"].byte().cpu().numpy()]
-        batch["label"] = upload(self._apply(weak, labels, rng), batch["label"].device).long()
+        batch["label"] = upload(self._apply(weak, labels, rng), batch["label"].device).view(torch.int8).long()
         for name in ("image", "unlabeled"):
             batch[name] = self._changed(weak, batch[name], rng)
         batch["unlabeled_strong"] = self._changed(strong, batch["unlabeled"], rng)
