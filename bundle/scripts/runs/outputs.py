@@ -14,6 +14,7 @@ from ... import __version__
 from ..dataset.cases import ROLES
 from ..dataset.groups import describe_identity
 from ..dataset.legend import class_names
+from ..dataset.traces import leave_traces
 from ..training.training_set import TrainingSet, describe_counts
 from ..training.trainer import MethodTrainer
 from ..evaluation.scoring import ScoredCase, score_samples
@@ -122,6 +123,7 @@ def _provenance(training: Training, run: Run, best: Mapping[str, Any]) -> dict[s
         "selected_step": best.get("step", run.steps),
         "val_dice": best.get("dice"),
         "fingerprints": {role: sorted(image for image, its in seen if its == role) for role in ROLES},
+        "traces": [leave_traces(run.cases), *(earlier.provenance.get("traces", ()) if earlier else ())],
     }
 
 
