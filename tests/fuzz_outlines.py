@@ -70,6 +70,7 @@ def read_yolo(path):
     for name in ("data.yaml", "classes.txt"):
         with refusal_allowed():
             label_names.read_yolo_names(path := path.replace(path.with_name(name)))
+            label_names.read_yolo_folders(path)
 
 
 def read_lists(path):
@@ -121,7 +122,7 @@ JSON_WRITERS = (exports.labelme, exports.coco, exports.label_studio, exports.lab
 TARGETS = {
     "json": ("a.json", read_export, lambda _: texts(*JSON_WRITERS)),
     "cvat": ("a.xml", read_export, lambda _: texts(exports.cvat)),
-    "yolo": ("a.txt", read_yolo, lambda _: texts(exports.yolo)),
+    "yolo": ("a.txt", read_yolo, lambda _: [*texts(exports.yolo), b"train: [a, b]\nval: c\nnames: [x, y]"]),
     "lists": ("manifest.csv", read_lists, list_seeds),
     "pictures": ("a.png", read_picture, picture_seeds),
 }

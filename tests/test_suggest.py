@@ -60,7 +60,7 @@ def test_a_draft_counts_only_once_corrected_or_accepted_and_is_then_never_overwr
     ).mean() > 0.99
     shutil.rmtree(folder / "labels")
     api.run("suggest", dataset_dir=folder, model=trained, count=1)
-    assert (corrected.read_bytes(), set((output / "drafts/labels").iterdir())) == (
+    assert (corrected.read_bytes(), set((output / "drafts/labels").glob("*.json"))) == (
         work,
         {corrected, accepted},
     )

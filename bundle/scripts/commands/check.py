@@ -10,6 +10,7 @@ from ..config.request import Request
 from ..dataset.check import Checked, DatasetOptions, check_folder
 from ..dataset.groups import advise_on_test, describe_identity, identical_files
 from ..dataset.legend import class_names
+from ..dataset.listed import SPLITS
 from ..dataset.marks import Mark
 from ..errors import UserError, bullets
 from ..files import write_table
@@ -37,12 +38,25 @@ def run(request: Request) -> Path:
         write_table(output_dir / "cases.csv", _COLUMNS, rows)
         counts = Counter(row["status"] for row in rows)
         write_check_page(output_dir, checked, counts)
+    _summarize(checked, counts, output_dir)
+    checked.inspection.announce()
+    if counts["failed"]:
+        raise UserError("Some unlabelled files cannot be read. Training would go on without them.")
+    return output_dir
+
+
+def _summarize(checked: Checked, counts: Counter[str], output_dir: Path) -> None:
     if totals := class_totals(checked):
         lines = (f"{own.name}: {own.pixels:,} px in {own.files} files" for own in totals)
         logger.info("Classes:%s", bullets(lines, limit=40))
     logger.info(
         "Frames: %d outlined, %d unlabelled. Files: %d skipped, %d failed.",
         *(counts[status] for status in ("labeled", "unlabeled", "skipped", "failed")),
+    )
+    sizes = Counter(case.split for case in checked.split.cases)
+    given = ", as the lists or the names of folders say" * bool(checked.inspection.folder.given_splits)
+    logger.info(
+        "Split: %d files to train on, %d to validate, %d to test%s.", *map(sizes.__getitem__, SPLITS), given
     )
     if copies := identical_files(cases := checked.split.cases):
         logger.info("Identical files, which stay in one split:%s", bullets(" = ".join(n[:5]) for n in copies))
@@ -53,10 +67,6 @@ def run(request: Request) -> Path:
         f"Report: {output_dir / 'report.html'}",
     )
     logger.info("\n".join(filter(None, notes)))
-    checked.inspection.announce()
-    if counts["failed"]:
-        raise UserError("Some unlabelled files cannot be read. Training would go on without them.")
-    return output_dir
 
 
 def _rows(checked: Checked) -> Iterator[dict[str, Any]]:

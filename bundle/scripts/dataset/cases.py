@@ -113,11 +113,12 @@ class OutlineRules:
 
 @dataclass(frozen=True, kw_only=True)
 class Split:
-    """The cases of a run."""
+    """The cases of a run. `drawn` names those whose split the user left to SonoSwitch."""
 
     root: Path
     cases: tuple[Case, ...]
     rules: OutlineRules
+    drawn: frozenset[str] = frozenset()
 
     def with_role(self, role: str) -> list[Case]:
         """Return the `train`, `hidden`, `val` or `test` cases, in order."""

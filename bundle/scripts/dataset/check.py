@@ -117,9 +117,9 @@ def check_folder(options: DatasetOptions) -> Checked:
     cases = [case for case in cases if case.name not in inspection.skipped]
     rules = inspection.read_outlines(cases, rules)
     cases = [replace(case, masks=()) if inspection.is_ignored(case) else case for case in cases]
-    return Checked(
-        inspection, Split(root=folder.root, cases=fingerprint_masks(folder.root, cases), rules=rules)
-    )
+    drawn = frozenset(case.name for case in cases if case.name not in given)
+    split = Split(root=folder.root, cases=fingerprint_masks(folder.root, cases), rules=rules, drawn=drawn)
+    return Checked(inspection, split)
 
 
 def trainable_split(options: DatasetOptions) -> Split:

@@ -61,7 +61,7 @@ def open_folder(
 def drop_model_masks(folder: Folder, *, empty_frames: str) -> None:
     """Take the masks that a model wrote, and that nobody has changed, from a folder's outlines."""
     for image in folder.images if folder.listed is None else folder.listed:
-        outlines = folder.images[image]
+        outlines = [own for own in folder.images[image] if not is_draft_picture(folder.root / own.file)]
         unedited = [own for own in outlines if is_unedited(folder.root / own.file)]
         folder.images[image] = tuple(own for own in outlines if own not in unedited)
         folder.skipped |= {own.file: _UNEDITED for own in unedited}

@@ -19,6 +19,7 @@ def draw_folds(split: Split, count: int, seed: int) -> list[Split]:
         )
     turns = dict(zip(groups, randomness.stream(seed, "folds").permutation(len(groups)) % count, strict=True))
     cases = [case for case in split.cases if case.split != "test"]
+    split = replace(split, drawn=frozenset())
     return [
         replace(
             split, cases=tuple(replace(c, split="test") if turns.get(c.group) == fold else c for c in cases)

@@ -58,11 +58,13 @@ class ImageIndex:
         near, key = PurePosixPath(posixpath.normpath(beside / written.parent)), place(written.parent)
         for name in dict.fromkeys([fold(written.name), _UPLOAD_PREFIX.sub("", fold(written.name))]):
             for own in (name, *self._with_underscores.get(name, ())):
+                found = self._exactly(near, own, levels=2) or self._by_key.get((("plain", *key), own))
                 longer = (self._by_key.get((("plain", *key[start:]), own)) for start in range(len(key) + 1))
-                found = self._exactly(near, own, levels=2) or next(longer) or self._by_tail.get((*key, own))
-                if found := found or next(filter(None, longer), None):
+                if found := found or self._by_tail.get((*key, own)) or next(filter(None, longer), None):
                     return found
-        return self._by_tail.get((name,), []) if written.is_absolute() else []
+                if "upload" in key and (own,) in self._by_tail:  # An upload has lost its folders.
+                    return self._by_tail[own,]
+        return []
 
     def _keys_of(self, folder: PurePosixPath) -> list[Key]:
         """Return a folder's keys, from its own spelling to what tells it from the other images' folders."""

@@ -158,7 +158,9 @@ class Inspection:
 
     def _trace(self, cases: Sequence[Case], rules: OutlineRules) -> dict[str, Tracing]:
         root, tracings = self.folder.root, {}
-        for case, found in zip(cases, attempt_all(partial(trace, root, rules), cases), strict=True):
+        for case, found in zip(
+            cases, attempt_all(partial(trace, root, rules, self.facts), cases), strict=True
+        ):
             if isinstance(found, FileError):
                 file = Path(str(found.name))
                 where = "" if file == root / case.name else f"{_outline_name(case, file)}: "

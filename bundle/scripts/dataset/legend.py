@@ -35,10 +35,11 @@ def starting_legend(
     given = {} if classes is None else parse_classes(classes)
     legend = dict(given) if _top(given) else {label: n for label, n in model.items() if n != UNKNOWN} | given
     is_open = not _top(legend)
-    for value, name in ((value, plain(name)) for value, name in names.items() if value not in given):
+    for value in (value for value in names if value not in (*given, "0", "#000000")):
+        name = plain(names[value])
         if is_open and class_of(name, legend) is None:
             legend[name] = int(value) if _is_number(value) else 1 + _top(legend)
-        if (number := class_of(name, legend)) is not None and value not in ("0", "#000000"):
+        if (number := class_of(name, legend)) is not None:
             legend[value] = number
     if _top(legend) > MAX_CLASS:
         raise UserError(f"The export names more than {MAX_CLASS} classes. {_EXAMPLE}")

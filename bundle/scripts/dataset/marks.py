@@ -9,11 +9,13 @@ import numpy as np
 
 from ..errors import FileError
 from ..formats.calibration import Spacing
-from ..formats.kinds import open_scan
+from ..formats.kinds import Kind, kind_of, open_scan
 from ..formats.outlines.annotations import is_drawn
 from ..formats.outlines.region import GROUND_SHARE, UNKNOWN, WHITE, Region, rim_share
+from ..formats.scan import Scan
 from .cases import Case, OutlineRules
 from .legend import class_names, class_of, is_grey
+from .survey import Facts
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,11 @@ class Tracing:
         return classes
 
 
-def trace(root: Path, rules: OutlineRules, case: Case) -> Tracing:
+def trace(root: Path, rules: OutlineRules, facts: Mapping[str, Facts], case: Case) -> Tracing:
     """Read a case's outlines, or raise `FileError`."""
-    scan, files, grounds = open_scan(root / case.name), defaultdict(list), {}
+    path, files, grounds = root / case.name, defaultdict(list), dict[str, str]()
+    # Opening a picture decodes it, and its size is all that an outline needs of it.
+    scan = Scan(path, facts[case.name].shape) if kind_of(path) is Kind.PICTURE else open_scan(path)
     by_file = rules.regions(root, case, scan)
     for file, regions in by_file.items():
         labels = list(dict.fromkeys(region.label for region in regions))

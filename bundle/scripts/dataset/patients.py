@@ -83,7 +83,7 @@ def _patient_folders(names: Sequence[str]) -> dict[str, str]:
 
 
 def _within_one_split(guessed: Mapping[str, str], folder: Folder) -> dict[str, str]:
-    splits, given = defaultdict(set), folder.given_splits
+    splits, given = defaultdict[str, set[str]](set), folder.given_splits
     for name, patient in guessed.items():
         splits[patient] |= {given[name]} if name in given else set()
     return {name: patient for name, patient in guessed.items() if len(splits[patient]) < 2}

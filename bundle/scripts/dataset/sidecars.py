@@ -1,13 +1,20 @@
 """The small text files of an export: YOLO's labels, and the names of classes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import PurePosixPath
 
 from ..errors import FileError
 from ..formats.lists import fold
 from ..formats.outlines import yolo
-from ..formats.outlines.label_names import MASK_NAMES, YOLO_NAMES, read_mask_names, read_yolo_names
+from ..formats.outlines.label_names import (
+    MASK_NAMES,
+    YOLO_NAMES,
+    read_mask_names,
+    read_yolo_folders,
+    read_yolo_names,
+)
 from .folder import Folder
 from .naming import count_mask_words
 from .pairing import Pairing
@@ -28,8 +35,16 @@ def add_yolo_labels(folder: Folder, pairing: Pairing, names: list[PurePosixPath]
         if outcome is True or (is_export and name in owned):
             folder.skipped.pop(str(name), None)
             pairing.add_named(name, names_for(name.parent))
-        elif isinstance(outcome, str) and name in owned and (count_mask_words(name) or outcome == yolo.BOXES):
+        elif isinstance(outcome, str) and name in owned and (tables or count_mask_words(name)):
             folder.skipped[str(name)] = outcome
+    for table in tables if is_export else ():
+        with suppress(FileError):  # Reading its names has said why.
+            splits = {
+                table.parent / own: split for own, split in read_yolo_folders(folder.root / table).items()
+            }
+            for image in folder.images if splits else ():
+                if place := next((own for own in PurePosixPath(image).parents if own in splits), None):
+                    pairing.subsets[image] = splits[place]
 
 
 def add_mask_names(folder: Folder) -> None:

@@ -65,8 +65,8 @@ def survey(paths: Iterable[Path], cache_dir: Path | str | None = None) -> Iterat
         else:
             values = json.loads(cache[key]["facts"][:].tobytes())
             values = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
-            arrays = {name: cache[key][name] for name in ("signatures", "discs")}
-            yield Facts(fingerprint=fingerprints[path], **arrays, **values)
+            values |= {name: cache[key][name] for name in ("signatures", "discs")}
+            yield Facts(fingerprint=fingerprints[path], **values)
 
 
 def _decode(path: Path) -> dict[str, np.ndarray]:

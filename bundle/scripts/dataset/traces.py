@@ -53,7 +53,7 @@ def roles_by_picture(patterns: Mapping[str, np.ndarray], traces: Traces) -> dict
     """Return the closest role of a picture like each image, mirrored or not, given its square patterns."""
     owners = [name for name, own in patterns.items() for _ in range(4 * len(own))]
     signs = np.concatenate([_signs(_mirrored(own)).astype(np.int8) for own in patterns.values()])
-    roles = {}
+    roles: dict[str, str] = {}
     for role in reversed(ROLES):
         known = _unpacked(bytes.fromhex("".join(traces["sketches"][role]))).reshape(-1, _SKETCH_BITS)
         for start in range(0, len(signs) if len(known) else 0, _BLOCK):

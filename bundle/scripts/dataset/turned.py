@@ -13,7 +13,7 @@ _SIDE_PX, _RADIUS_PX, _BLUR_PX = 48, 22, 2
 _RADIUS_SHARE = 0.36
 _BLACK = 2 / 255
 _HARMONICS, _CANDIDATES = 24, 4
-_SAME = 0.7
+_SAME = 0.75  # Copies of public scans match at over 0.9, and other scans at under 0.55.
 _BLOCK = 1024
 
 _POLAR = np.linspace(0.25, 1, _RINGS)[:, None] * np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)

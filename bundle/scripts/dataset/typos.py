@@ -20,7 +20,7 @@ def likely_typos(counts: Mapping[str, int], known: Collection[str]) -> dict[str,
     names = {name: n for name, n in counts.items() if class_of(name, {}) is None and not name.startswith("#")}
     words = dict.fromkeys((BACKGROUND, IGNORE), sum(counts.values()) + 1) | names
     ranked = sorted(words, key=lambda word: (word not in known, -words[word], word))
-    typos = {}
+    typos: dict[str, str] = {}
     for name in (name for name in names if name not in known):
         for word in ranked[: ranked.index(name)]:
             if _is_slip(name, word, 1 + (words[word] >= _RARITY_FOR_TWO_SLIPS * names[name])):
@@ -30,8 +30,8 @@ def likely_typos(counts: Mapping[str, int], known: Collection[str]) -> dict[str,
 
 def _is_slip(typed: str, meant: str, slips: int) -> bool:
     first, second = (re.findall(r"\d+|[^\W\d_]+", text) for text in (typed, meant))
-    if "".join(first) == "".join(second) or first[:-1] == second:
-        return len(first) <= len(second) or first[-1].isdecimal() or "".join(first) == "".join(second)
+    if "".join(first) == "".join(second) or (first[:-1] == second and typed[-1].isdecimal()):
+        return bool(first)
     differing = [pair for pair in zip(first, second, strict=False) if pair[0] != pair[1]]
     if len(first) != len(second) or len(differing) != 1:
         return False

@@ -1,5 +1,6 @@
 """Keeping the images that a model has met out of its headline score."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from ..formats.lists import fold
 from ..model.stored import StoredModel
 from .scoring import ScoredCase
 from .summary import summarize
+
+logger = logging.getLogger(__name__)
 
 APART = {
     "train": ("trained_on", "Trained on, with their outlines"),
@@ -33,6 +36,8 @@ def roles_of(inspection: Inspection, model: StoredModel) -> dict[str, str]:
     found = [met]
     for traces in model.provenance.get("traces", ()) if others else ():
         found += [roles_by_picture(patterns, traces), roles_by_patient(names, traces)]
+    if related := {name for own in found[1:] for name in own}:
+        logger.info("%d new files show a patient or a picture that the model knows.", len(related))
     roles = [(own[case.name], case.group) for own in found for case in cases if case.name in own]
     by_group = {group: role for role, group in sorted(roles, key=lambda item: -ROLES.index(item[0]))}
     return {c.fingerprint: met.get(c.name, by_group[c.group]) for c in cases if c.group in by_group}

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
@@ -21,6 +22,7 @@ Table = list[tuple[int, dict[str, str]]]
 """Each row's line number, and its cells by column."""
 
 _SEPARATORS = ",;\t"
+_AFTER_EXTENSION = re.compile(r"(\.[A-Za-z]{2,4}) +")
 _SPLIT_COLUMNS = ("set", "subset", "partition")
 _LIKE = {
     "image": "image",
@@ -65,7 +67,10 @@ def read_manifest(path: Path) -> Table:
 def cells_of(line: str) -> list[str]:
     """Return the cells of a list's line that holds more than a path, such as a mask or a diagnosis."""
     cells = re.split(f"[{_SEPARATORS}]", line)
-    return [cell.strip(' "') for cell in (cells if len(cells) > 1 else line.split())]
+    return [
+        cell.strip(' "')
+        for cell in (cells if len(cells) > 1 else _AFTER_EXTENSION.sub(r"\1,", line).split(","))
+    ]
 
 
 def _table(path: Path, text: str, separator: str) -> Table | None:
@@ -87,7 +92,10 @@ def _with_split_column(header: list[str], rows: list[list[str]]) -> list[str]:
     """A column that says `train` and `test` is the split, whatever its name."""
     if "split" in header:
         return header
-    said = {place for row in rows for place, cell in enumerate(row) if fold(cell) in SPLIT_WORDS}
+    splits = defaultdict(set)
+    for place, cell in ((place, cell) for row in rows for place, cell in enumerate(row) if cell):
+        splits[place].add(SPLIT_WORDS.get(fold(cell)))
+    said = {place for place, own in splits.items() if len(own - {None}) > 1 or own == {"test"}}
     said -= {place for place, name in enumerate(header) if name in MANIFEST_COLUMNS}
     return ["split" if place in said or name in _SPLIT_COLUMNS else name for place, name in enumerate(header)]
 

@@ -6,39 +6,33 @@ from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from ..dataset.cases import Split
-from ..dataset.check import DatasetOptions, trainable_split
+from ..training import checkpoints
 from ..errors import UserError
 from ..files import exclusive_folder, is_locked
 from ..output_folder import OutputOptions, check_purpose, numbered
-from ..training import checkpoints
+from ..dataset.check import DatasetOptions, trainable_split
 from .identity import Identity
 from .record import RECORD, Run
 
 
 @contextmanager
-def claim_run(
-    output: OutputOptions, identity: Identity, dataset: DatasetOptions
-) -> Iterator[tuple[Run, Split]]:
-    """Lock and yield the run that this command began earlier, or else a new one, with its cases.
+def claim_run(output: OutputOptions, identity: Identity, dataset: DatasetOptions) -> Iterator[tuple[Run, Split]]:
+    """Lock and yield the run that this command began earlier, or else a new one, with the cases that it is to use.
 
     A folder that holds another run is never reused. A default name moves on to `-2`, `-3` and so on;
     a name that the user gave is refused. Only a finished run must match the data as they are now.
     """
     check = cache(partial(trainable_split, dataset))
     folder, has_model = output.folder(identity.recipe), identity.recipe != "compare"
-    conflict_with = partial(
-        Run.conflict, identity=identity, check=check, folder=dataset.folder if has_model else None
-    )
-    chosen = folder if output.output_dir else _first_fit(folder, conflict_with)
+    chosen = folder if output.output_dir else _first_fit(folder, identity, check)
     with exclusive_folder(chosen):
         check_purpose(chosen, "training" if has_model else "compare")
         run = _existing(chosen) or Run(folder=chosen, identity=identity, has_model=has_model)
-        if conflict := conflict_with(run):
-            raise UserError(
-                f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir."
-            )
+        if conflict := run.conflict(identity, check):
+            raise UserError(f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir.")
         run.identity = identity
         run.save()
         yield run, run.frozen_split(dataset.folder) if run.cases and not run.finished else check()
@@ -52,7 +46,7 @@ def _existing(folder: Path) -> Run | None:
     return run if has_work else None
 
 
-def _first_fit(folder: Path, conflict_with: Callable[[Run], str | None]) -> Path:
+def _first_fit(folder: Path, identity: Identity, check: Callable[[], Split]) -> Path:
     pattern = re.compile(rf"{re.escape(folder.name)}(-\d+)?")
     siblings = sorted(path for path in folder.parent.glob("*") if pattern.fullmatch(path.name))
     # A job that has just begun has nothing saved yet, but its folder is not free.
@@ -60,5 +54,5 @@ def _first_fit(folder: Path, conflict_with: Callable[[Run], str | None]) -> Path
         path: run for path in siblings if (run := Run.read(path) if is_locked(path) else _existing(path))
     }
     unfinished_first = sorted(taken, key=lambda path: taken[path].finished)
-    same = (path for path in unfinished_first if conflict_with(taken[path]) is None)
+    same = (path for path in unfinished_first if taken[path].conflict(identity, check) is None)
     return next(chain(same, (path for path in numbered(folder) if path not in taken)))

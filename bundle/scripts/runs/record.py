@@ -3,7 +3,7 @@
 import json
 import logging
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -80,19 +80,15 @@ class Run:
         record = {name: value for name, value in asdict(self).items() if name != "folder"}
         write_json(self.folder / RECORD, {"format_version": FORMAT_VERSION, **record})
 
-    def conflict(
-        self, identity: Identity, check: Callable[[], Split], folder: Folder | None = None
-    ) -> str | None:
-        """Say why a command with this identity and these data is not this run.
-
-        With the `folder`, only the splits that it gives must match: how the others were drawn is not data.
-        """
+    def conflict(self, identity: Identity, check: Callable[[], Split]) -> str | None:
+        """Say why a command with this identity and these data is not this run."""
         if changed := self.identity.differences(identity):
             return f"has other settings ({', '.join(changed)})"
         if not self.finished:
             return None
-        cases, given = check().cases, folder and folder.given_splits
-        return "was trained on other data" if _data(self.cases, given) != _data(cases, given) else None
+        split = check()
+        drawn = split.drawn if self.has_model else frozenset()  # A comparison may go on with further runs.
+        return "was trained on other data" if _data(self.cases, drawn) != _data(split.cases, drawn) else None
 
     def frozen_split(self, folder: Folder) -> Split:
         """Return the cases that the run began with, naming those whose files have changed since."""
@@ -136,12 +132,12 @@ class Run:
                 yield f"{name} was in {case.split}, and is now in no list"
 
 
-def _data(cases: Iterable[Case], given: Mapping[str, str] | None) -> dict[str, object]:
+def _data(cases: Iterable[Case], drawn: frozenset[str]) -> dict[str, object]:
     """Leave out what was inferred from the files, which a later release may infer better."""
     return {
         case.name: replace(
             case,
-            split=case.split if given is None or case.name in given else "",
+            split="" if case.name in drawn else case.split,
             group="",
             identities=tuple(name for name in case.identities if name.startswith("patient")),
         )

@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from pycocotools import mask as coco_mask
+from pycocotools import mask as coco_mask  # type: ignore[import-untyped]
 
 from ...errors import UserError
 from .region import IGNORE

@@ -17,9 +17,10 @@ def contour_insides(mask: np.ndarray) -> np.ndarray | None:
         return None
     drawn = np.pad(mask[box], _GAP_PX)
     closed = ndimage.maximum_filter(drawn, _GAP_PX)
-    holes = ndimage.binary_fill_holes(closed) & ~closed
-    if not holes.any():
+    gaps, count = ndimage.label(~closed)
+    if count == 1:
         return None
+    holes = gaps > 1  # The first is the outside.
     pen_px = max(_PEN_PX, _PEN_SHARE * max(mask.shape))
     thickness = 2 * ndimage.distance_transform_edt(drawn) - 1
     shapes, count = ndimage.label(ndimage.minimum_filter(closed | holes, _GAP_PX), np.ones((3, 3)))
