@@ -54,7 +54,9 @@ def refusal_allowed():
 
 def read_outline(path, entry=""):
     with refusal_allowed():
-        for region in read_regions(path.parent, OutlineRef(path.name, entry), SCAN, contours="fill"):
+        for region in read_regions(
+            path.parent, OutlineRef(path.name, entry), SCAN, contours="fill", legend={"100": 0, "200": 0}
+        ):
             assert (region.mask.shape, region.mask.dtype, type(region.label)) == (SCAN.shape, bool, str)
 
 

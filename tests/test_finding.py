@@ -38,6 +38,15 @@ def pairs(folder):
         ("e\u0301.png", ["\u00e9_mask.png"], {}),
         ("a.png", ["a-gt.png"], {"mask_suffix": "-gt"}),
         ("us/b.png", ["drawn/b.png"], {"labels_dir": "drawn"}),
+        ("part-image/0001.jpg", ["part-mask/0001.jpg"], {}),
+        ("JPEGImages/b.jpg", ["SegmentationClass/b.png"], {}),
+        ("img_dir/x/b.png", ["ann_dir/x/b.png"], {}),
+        ("original/b.png", ["Ground Truth/b.png"], {}),
+        ("thyroid_seg/b.png", ["thyroid_seg/b_gt.png", "thyroid_seg/b_gt_2.png"], {}),
+        ("image_07.png", ["mask_07.png"], {}),
+        ("b.png", ["seg-b.nii.gz"], {}),
+        ("p1/scan.nii", ["p1/label.nii"], {}),
+        ("p1/p1.png", ["p1/Mask.png"], {}),
     ],
 )
 def test_masks_find_their_image(image, masks, options):
@@ -60,6 +69,37 @@ def test_any_mix_of_layouts_pairs_each_mask_with_its_own_image(seed):
         ][rng.integers(5)]
         expected[image] = masks
     assert pairs(folder_of(*expected, *(mask for masks in expected.values() for mask in masks))) == expected
+
+
+@pytest.mark.parametrize("options", [{}, {"labels_dir": "one-mask"}])
+def test_what_all_images_share_does_not_count_and_what_tells_them_apart_does(options):
+    expected = {
+        f"{part}-image/bus_{n}-l.png": [f"{part}-mask/mask_{n}-l.png"]
+        for part in ("one", "two")
+        for n in "12"
+    }
+    folder = folder_of(*expected, *(own[0] for own in expected.values()), "two-mask/mask_1-r.png", **options)
+    assert (pairs(folder), list(folder.skipped)) == (expected, ["two-mask/mask_1-r.png"])
+
+
+def test_a_scan_with_a_word_for_mask_in_its_name_stays_a_scan():
+    names = ["Liver seg 4.png", "GT/1.png", "segmentation study/2.png", "b.png"]
+    assert pairs(folder_of(*names)) == {name: [] for name in names}
+
+
+@pytest.mark.parametrize(
+    ("mask", "option"),
+    [("x/{}_tumour.png", "--mask_suffix='_tumour'"), ("drawn/x/{}.jpg", "--labels_dir 'drawn'")],
+)
+def test_if_nothing_pairs_the_message_gives_the_option_that_would(mask, option):
+    for seed, name in enumerate("ab"):
+        save(f"scans/x/{name}.png", picture(seed))
+        save(f"scans/{mask.format(name)}", 255 * lesion())
+    found = checked()
+    assert [case.name for case in found.split.cases] == ["x/a.png", "x/b.png"]
+    assert f"x/b.png and masks like {mask.format('b')}. To pair them, give {option}." in found.why_untrainable
+    name, value, _ = option.split("'")
+    assert len(checked(**{name.strip("-= "): value}).split.with_role("train")) == 2
 
 
 def test_no_mask_means_unlabelled_an_empty_one_labelled_and_strays_are_named():

@@ -8,7 +8,7 @@ import pytest
 from sonoswitch import api
 from sonoswitch.scripts.prediction.selection import choose_varied
 from tests import dicoms
-from tests.helpers import PHANTOM, SMALL_ENCODER, outlines, read_json, read_rows
+from tests.helpers import PHANTOM, SMALL_ENCODER, outlines, read_json, read_png, read_rows, save, texture
 
 
 def edit(path, change):
@@ -77,3 +77,31 @@ def test_drafts_of_a_cine_and_of_a_numbered_still_outline_their_own_frames(train
         name: {frame: mask.any() for frame, mask in own.items()} for name, own in outlines(holdout=0).items()
     }
     assert found == {"p/007": {0: True}, "p/IM_1": {1: True}}
+
+
+def test_a_picture_lies_beside_each_draft_and_a_second_round_undoes_no_correction(trained):
+    def one_round():
+        output = api.run("suggest", dataset_dir="scans", model=trained)
+        return output, [output / row["draft"] for row in read_rows(output / "suggestions.csv")]
+
+    def correct(path, side):
+        square = {"label": "lesion", "shape_type": "rectangle", "points": [[0, 0], [side, side]]}
+        edit(path, lambda draft: draft.update(shapes=[square]))
+
+    for name, pixels in {"a.png": PHANTOM, "b.png": texture(0)}.items():
+        save(f"scans/{name}", pixels)
+    output, _ = one_round()
+    draft = output / "drafts/labels/a.png.json"
+    np.testing.assert_array_equal(read_png(draft.with_name(read_json(draft)["imagePath"])), PHANTOM)
+    correct(draft, 5)
+    shutil.copytree(output / "drafts", "scans", dirs_exist_ok=True)
+    correct("scans/labels/a.png.json", 6)
+    _, (again,) = one_round()
+    correct("scans/labels/b.png.json", 7)
+    shutil.copytree(output / "drafts", "scans", dirs_exist_ok=True)
+    assert {name: own[0].sum() for name, own in outlines().items()} == {"a.png": 36, "b.png": 49}
+    (kept,) = (output / "earlier-drafts").rglob("*.json")
+    assert read_json(kept)["shapes"][0]["points"][1] == [5, 5]
+    correct(again, 8)
+    shutil.copytree(output / "drafts", "scans", dirs_exist_ok=True)
+    assert outlines()["b.png"][0].sum() == 64

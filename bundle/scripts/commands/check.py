@@ -47,7 +47,9 @@ def run(request: Request) -> Path:
 
 def _summarize(checked: Checked, counts: Counter[str], output_dir: Path) -> None:
     if totals := class_totals(checked):
-        lines = (f"{own.name}: {own.pixels:,} px in {own.files} files" for own in totals)
+        lines = (
+            f"{own.name}: {own.pixels:,} px in {own.files} file{'s' * (own.files != 1)}" for own in totals
+        )
         logger.info("Classes:%s", bullets(lines, limit=40))
     logger.info(
         "Frames: %d outlined, %d unlabelled. Files: %d skipped, %d failed.",

@@ -69,7 +69,10 @@ class OutlineRules:
 
     def regions(self, root: Path, case: Case, scan: Scan) -> dict[str, list[Region]]:
         """Read each of a case's outline files, or raise `FileError`."""
-        return {own.file: read_regions(root, own, scan, contours=self.contours) for own in case.masks}
+        return {
+            own.file: read_regions(root, own, scan, contours=self.contours, legend=self.legend)
+            for own in case.masks
+        }
 
     def read(self, root: Path, case: Case, scan: Scan) -> dict[int, np.ndarray]:
         """Return the (H, W) int8 class numbers of each labelled frame, in order, or raise `FileError`.

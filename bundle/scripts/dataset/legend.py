@@ -78,11 +78,6 @@ def class_of(label: str, legend: Mapping[str, int]) -> int | None:
     return legend.get(label, int(label) if _is_number(label) else _RESERVED.get(label))
 
 
-def is_grey(label: str) -> bool:
-    """Say whether a mask's value is neither a class number nor white, so that `--classes` must name it."""
-    return label.isdecimal() and int(label) > MAX_CLASS and label != _WHITE
-
-
 def class_names(legend: Mapping[str, int], count: int | None = None) -> list[str]:
     """Name each of `count` classes, the background first. By default they are all that the legend has."""
     count = count or 1 + max(1, _top(legend))
@@ -92,7 +87,7 @@ def class_names(legend: Mapping[str, int], count: int | None = None) -> list[str
 
 def plain(label: str) -> str:
     """Return a label without its letter case, and without labelme's underscores, as in `_background_`."""
-    return fold(label).strip(" _")
+    return " ".join(fold(label).split()).strip(" _")
 
 
 def _is_white_ignored(files: Mapping[str, Collection[str]]) -> bool:

@@ -1,9 +1,11 @@
 """What a folder's manifest and its lists, such as `train.txt`, say about its files."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import dropwhile
 from pathlib import Path, PurePosixPath
 
 from ..errors import FileError, UserError
@@ -33,7 +35,7 @@ _List = tuple[str, str, list[tuple[int, str]]]
 def apply_lists(folder: Folder, index: ImageIndex) -> None:
     """Make the lists the folder's `listed` images or, without one for training, its `held_out` ones."""
     images = _Spellings(folder.root, folder.images, index)
-    lists = sorted(_lists(folder, images), key=lambda item: SPLITS.index(item[0]))
+    lists = sorted([*_lists(folder, images), *_json_lists(folder)], key=lambda item: SPLITS.index(item[0]))
     if not lists:
         return
     if folder.has_splits:
@@ -120,12 +122,20 @@ def _lists(folder: Folder, images: "_Spellings") -> Iterator[_List]:
         except FileError as error:
             folder.problems.append(FileError(str(path), error.cause))
             continue
-        has_header = fold(path.suffix) in (".csv", ".tsv") and lines and not images.is_named_in(lines[0][1])
+        if fold(path.suffix) in (".csv", ".tsv"):  # What comes before the first image is a title or a header.
+            rows = (row for row in lines if any(cells_of(row[1])))
+            lines = list(dropwhile(lambda row: not images.is_named_in(row[1]), rows))
         if is_sure or any(images.is_named_in(line) for _, line in lines):
-            yield split, str(path), lines[bool(has_header) :]
-    for path in (path for path in paths if fold(path.suffix) == ".json" and "split" in fold(str(path))):
-        with suppress(FileError):
-            yield from ((split, str(path), own) for split, own in read_json_lists(folder.root / path).items())
+            yield split, str(path), lines
+
+
+def _json_lists(folder: Folder) -> Iterator[_List]:
+    for name in folder.skipped:
+        if re.fullmatch(r"(?!\.).*split.*\.json", fold(name.rpartition("/")[2])):
+            try:
+                yield from ((split, name, own) for split, own in read_json_lists(folder.root / name).items())
+            except FileError as error:
+                folder.problems.append(FileError(name, error.cause))
 
 
 def _replace_outlines(folder: Folder, masks: Mapping[str, list[str]]) -> None:

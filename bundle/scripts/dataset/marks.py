@@ -11,10 +11,10 @@ from ..errors import FileError
 from ..formats.calibration import Spacing
 from ..formats.kinds import Kind, kind_of, open_scan
 from ..formats.outlines.annotations import is_drawn
-from ..formats.outlines.region import GROUND_SHARE, UNKNOWN, WHITE, Region, rim_share
+from ..formats.outlines.region import GROUND_SHARE, UNKNOWN, Region, rim_share
 from ..formats.scan import Scan
 from .cases import Case, OutlineRules
-from .legend import class_names, class_of, is_grey
+from .legend import class_names, class_of, plain
 from .survey import Facts
 
 
@@ -95,9 +95,10 @@ def trace(root: Path, rules: OutlineRules, facts: Mapping[str, Facts], case: Cas
     for file, regions in by_file.items():
         labels = list(dict.fromkeys(region.label for region in regions))
         for label in labels:
+            if not plain(label):
+                raise FileError(root / file, "a shape has no label. Give it one.")
             files[label].append(file)
         if not is_drawn(root / file):
-            _check_greys(root / file, labels, rules.legend)
             grounds |= dict.fromkeys(_grounds(regions), file)
     moments, spacings = {}, {}
     for frame, regions in rules.layers(by_file, case, scan).items():
@@ -108,17 +109,6 @@ def trace(root: Path, rules: OutlineRules, facts: Mapping[str, Facts], case: Cas
         spacings[frame] = scan.spacing_mm(inside)
     area = scan.shape[0] * scan.shape[1]
     return Tracing(files=dict(files), grounds=grounds, moments=moments, spacings=spacings, frame_px=area)
-
-
-def _check_greys(path: Path, labels: list[str], legend: Mapping[str, int]) -> None:
-    """Where greys are classes, white must be named as they are."""
-    are_greys = any(is_grey(label) and number > 0 for label, number in legend.items())
-    if any(
-        label not in legend and (is_grey(label) or (are_greys and label == str(WHITE))) for label in labels
-    ):
-        example = ",".join(f"{name}={label}" for name, label in zip("abcde", labels, strict=False))
-        cause = f"the mask's grey levels ({', '.join(labels[:5])}) name no class"
-        raise FileError(path, f"{cause}. Name each, as in --classes '{example}'.")
 
 
 def _grounds(regions: list[Region]) -> list[str]:

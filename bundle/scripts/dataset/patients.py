@@ -12,7 +12,7 @@ from .naming import split_named, telling, words_of
 from .survey import Facts
 
 _PLACEHOLDER = re.compile(
-    r"[\W_x]*|anon(ym(ous|i[sz]ed)?)?|de-?identified|unknown|none|null|n/?a"
+    r"[\W_x]*|anon(ym(ous|i[sz]ed)?)?|de-?identified|unknown|none|null|nan|#?n/?a"
     r"|no[ _]?id|patient[ _]?(id)?|id|removed|redacted"
 )
 _ZEROS = re.compile(r"[\W_0x]*")

@@ -123,7 +123,7 @@ def read_text(path: Path) -> str:
 
 def as_posix(name: str) -> str:
     """Return a path as any system writes it, with `/` between folders."""
-    return PureWindowsPath(name).as_posix()
+    return name and PureWindowsPath(name).as_posix()
 
 
 def fold(name: str) -> str:

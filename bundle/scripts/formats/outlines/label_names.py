@@ -1,7 +1,6 @@
 """The files in which an export says what its numbers and colours mean, and which folders are held out."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +41,10 @@ def read_mask_names(path: Path) -> dict[str, str]:
     """Return the name of each value in nnU-Net's `dataset.json`, or colour in CVAT's `labelmap.txt`."""
     with reading(path):
         if path.suffix.lower() == ".txt":
-            rows = re.findall(r"^ *([^#:\s][^:\n]*):(\d+,\d+,\d+):", read_text(path), re.MULTILINE)
-            return {f"#{bytes(map(int, colour.split(','))).hex()}": name for name, colour in rows}
-        content = json.loads(path.read_bytes())
+            rows = [line.strip().split(":") for line in read_text(path).splitlines()]
+            rows = [row for row in rows if len(row) > 3 and not row[0].startswith("#")]
+            return {f"#{bytes(map(int, row[1].split(','))).hex()}": row[0] for row in rows}
+        content = json.loads(path.read_bytes(), parse_float=lambda text: text.removesuffix(".0"))
         labels = content.get("labels") if isinstance(content, dict) else None
         # nnU-Net 1 has the number first. A list of numbers is a union of classes, and names none.
         pairs = [(key, str(value)) for key, value in labels.items()] if isinstance(labels, dict) else []

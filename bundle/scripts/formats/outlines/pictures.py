@@ -12,7 +12,7 @@ from ..scan import Scan
 from .region import GROUND_SHARE, MAX_CLASS, UNKNOWN, WHITE, Region, check_shape, numbered_regions, rim_share
 
 _GREY_TOLERANCE = 16
-_BLURRED_LEVELS = 4
+_BLURRED_LEVELS, _THIN_COLOURS = 4, 2
 _EDGE_PX = 11
 _JPEG_NOISE = 64
 _REMEDY = "Save it in black and white, in flat colours, or with class numbers (1, 2, ...) as its values."
@@ -83,13 +83,9 @@ def _is_smoothed(grey: np.ndarray, white: np.ndarray, levels: np.ndarray, *, los
 
 
 def _are_flat(grey: np.ndarray, levels: np.ndarray) -> bool:
-    """Tell greys that are regions on a black ground from a gradient, noise and blends at an edge."""
-    if len(levels) < _BLURRED_LEVELS:
-        return True
-    if len(levels) > MAX_CLASS + 1 or (grey.ndim == 2 and rim_share(grey % WHITE != 0) > 0.5):
-        return False
-    inner = grey[~_near_edges(grey, (1, 3, 3)[-grey.ndim :])]
-    return bool(levels[-2] <= MAX_CLASS or np.isin(levels, inner).all())
+    """Tell greys that may be regions on a black ground from a picture, and from a gradient."""
+    has_ground = grey.ndim > 2 or rim_share(grey % WHITE != 0) <= 0.5
+    return len(levels) < _BLURRED_LEVELS or (len(levels) <= MAX_CLASS + 1 and has_ground)
 
 
 def _colour_regions(path: Path, colour: np.ndarray, frame: int, *, lossy: bool) -> Iterator[Region]:
@@ -97,8 +93,10 @@ def _colour_regions(path: Path, colour: np.ndarray, frame: int, *, lossy: bool) 
         raise FileError(path, "JPEG does not keep colours. Save the mask as PNG, or in black and white.")
     codes = colour @ np.array([1 << 16, 1 << 8, 1])
     inks = np.union1d(codes, [0])
-    if len(inks) > _BLURRED_LEVELS:  # Some are blends at a smoothed edge: those fill no area.
-        inks = np.union1d(codes[~_near_edges(codes, 3)], [0])
+    solid = np.union1d(codes[~_near_edges(codes, 3)], [0]) if len(inks) > _BLURRED_LEVELS else inks
+    # Blends at a smoothed edge fill no area. Nor does a thin region, but blends are many.
+    if len(inks) > min(len(solid) + _THIN_COLOURS, MAX_CLASS + 1):
+        inks = solid
         if not 1 < len(inks) <= MAX_CLASS + 1:
             raise FileError(path, f"the mask's many colours name no class. {_REMEDY}")
         blends = ~np.isin(codes, inks)
@@ -111,7 +109,7 @@ def _colour_regions(path: Path, colour: np.ndarray, frame: int, *, lossy: bool) 
         yield Region(frame, f"#{ink:06x}", codes == ink)
 
 
-def _near_edges(values: np.ndarray, size: int | tuple[int, ...]) -> np.ndarray:
+def _near_edges(values: np.ndarray, size: int) -> np.ndarray:
     return ndimage.maximum_filter(values, size) != ndimage.minimum_filter(values, size)
 
 

@@ -1,5 +1,6 @@
 """Reading an outline file of any kind."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +11,23 @@ from ..scan import Scan
 from .annotations import annotation_regions, is_drawn
 from .contours import contour_insides
 from .pictures import picture_regions
-from .region import OutlineRef, Region, numbered_frame
+from .region import MAX_CLASS, WHITE, OutlineRef, Region, numbered_frame
 from .segmentation import segmentation_regions
 from .volumes import volume_regions
 
 
-def read_regions(root: Path, outline: OutlineRef, scan: Scan, *, contours: str | None = None) -> list[Region]:
+def read_regions(
+    root: Path,
+    outline: OutlineRef,
+    scan: Scan,
+    *,
+    contours: str | None = None,
+    legend: Mapping[str, int] | None = None,
+) -> list[Region]:
     """Return what a file marks on a scan, or raise `FileError`.
 
-    A region is empty only if other shapes were drawn over all of it.
-    `contours` is `fill` or `keep`; without it,
-    an unfilled line is refused.
+    A region is empty only if other shapes were drawn over all of it. `contours` is `fill` or `keep`; without
+    it, an unfilled line is refused. So is a mask's grey that the `legend` does not name.
     """
     with reading(path := root / outline.file):
         if is_drawn(path):
@@ -35,7 +42,22 @@ def read_regions(root: Path, outline: OutlineRef, scan: Scan, *, contours: str |
                 regions = segmentation_regions(path, scan)
             case kind:
                 raise FileError(path, f"it is {kind.value}, not an outline. Save it as PNG or DICOM SEG.")
-        return [region for region in regions if region.mask.any()]
+        found = [region for region in regions if region.mask.any()]
+        _check_greys(path, list(dict.fromkeys(region.label for region in found)), legend or {})
+        return found
+
+
+def _check_greys(path: Path, labels: list[str], legend: Mapping[str, int]) -> None:
+    """Where greys are classes, white must be named as they are."""
+
+    def is_grey(label: str) -> bool:
+        return label.isdecimal() and int(label) > MAX_CLASS and int(label) != WHITE
+
+    white = [str(WHITE)] * any(is_grey(label) and number > 0 for label, number in legend.items())
+    if any(label not in legend and (is_grey(label) or label in white) for label in labels):
+        example = ",".join(f"{name}={label}" for name, label in zip("abcde", labels, strict=False))
+        cause = f"the mask's grey levels ({', '.join(labels[:5])}) name no class"
+        raise FileError(path, f"{cause}. Save it in black and white, or name each: --classes '{example}'.")
 
 
 def _with_contours(path: Path, regions: list[Region], contours: str | None) -> list[Region]:
