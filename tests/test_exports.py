@@ -1,5 +1,7 @@
 """Each tool's export gives the classes that the tool shows, and no label passes for what it is not."""
 
+import base64
+import io
 import json
 from pathlib import Path
 
@@ -10,6 +12,8 @@ from PIL import Image
 
 from sonoswitch import api
 from sonoswitch.scripts.dataset.typos import likely_typos
+from sonoswitch.scripts.formats.masks import PALETTE
+from sonoswitch.scripts.reports.overlays import overlay_uri
 from tests import dicoms, exports
 from tests.exports import COLUMNS, ROWS, WRITERS, filled
 from tests.helpers import checked, outlines, picture, read_rows, save, texture
@@ -191,6 +195,12 @@ def test_typos_are_told_from_classes_with_like_names():
     rare = ["parathyroid", "right lobe", "hyperechoic", "la", "birads 4b", "birads 3a", "kidney_r"]
     counts = dict.fromkeys(real, 20) | dict.fromkeys(rare, 3) | dict.fromkeys(typos, 1)
     assert likely_typos(counts, ()) == typos
+
+
+def test_the_picture_of_a_class_inside_another_shows_its_own_colour():
+    uri = overlay_uri(np.zeros((ROWS, COLUMNS)), 2 * filled(GLAND) - filled(NODULE))
+    drawn = np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2])))).astype(int)
+    assert abs(drawn[8 * 8, 10 * 8] - PALETTE[1]).max() < 60
 
 
 def test_check_shows_the_classes_first(caplog):

@@ -152,6 +152,13 @@ def test_a_guess_from_subfolders_does_not_overrule_the_users_split():
     assert splits() == {"train/p1/a": "train", "test/p1/a": "test"}
 
 
+def test_a_subfolder_joins_a_picture_to_its_dicom_patient_but_not_two_patients():
+    for seed, (name, id) in enumerate({"p1/a": "7", "p2/a": "8", "p2/b": "9"}.items(), 5):
+        dicoms.write(f"scans/{name}", dicoms.ultrasound(texture(seed), PatientID=id))
+    outlined(["p1/c", "p2/c"], None)
+    assert group_sizes() == [1, 1, 1, 2]
+
+
 def test_patient_0_is_a_patient_and_an_id_that_most_files_share_is_none():
     outlined("abcd", texts={"manifest.csv": "image,patient\na,0\nb,0\nc,0\nd,1"})
     assert group_sizes() == [1, 3]

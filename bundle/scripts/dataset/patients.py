@@ -45,8 +45,10 @@ def identify(facts: Mapping[str, Facts], folder: Folder, pattern: str | None) ->
         {name: f"study {value}" for name, value in studies.items()}
         | {name: f"patient {value}" for name, value in patients.items()},
     ]
-    unnamed = [] if pattern else [name for name in facts if name not in sources[0] and name not in patients]
-    sources.append(_within_one_split(_patient_folders(unnamed), folder))
+    if not pattern:
+        sources.append(
+            _uncontradicted(_patient_folders(list(facts)), patients | _cleaned(folder.patients), folder)
+        )
     return {name: tuple(dict.fromkeys(ids[name] for ids in sources if name in ids)) for name in facts}
 
 
@@ -73,20 +75,31 @@ def _patient_folders(names: Sequence[str]) -> dict[str, str]:
     found = {name: next(filter(_PATIENT_FOLDER.fullmatch, own), "") for name, own in paths.items()}
     for depth in range(max(map(len, paths.values()), default=0)):
         level = {name: own[depth] for name, own in paths.items() if len(own) > depth and not found[name]}
-        sizes = list(Counter(level.values()).values())
-        if len(sizes) >= _MANY_FOLDERS or (
-            len(sizes) >= _SOME_FOLDERS and statistics.median(sizes) <= _FILES_OF_A_PATIENT
-        ):
+        sizes = Counter(level.values())
+        if len(sizes) >= _MANY_FOLDERS or (len(sizes) >= _SOME_FOLDERS and _are_personal(sizes)):
             found |= level
             break
     return {name: f"folder {part}" for name, part in found.items() if part}
 
 
-def _within_one_split(guessed: Mapping[str, str], folder: Folder) -> dict[str, str]:
-    splits, given = defaultdict[str, set[str]](set), folder.given_splits
-    for name, patient in guessed.items():
-        splits[patient] |= {given[name]} if name in given else set()
-    return {name: patient for name, patient in guessed.items() if len(splits[patient]) < 2}
+def _are_personal(sizes: Mapping[str, int]) -> bool:
+    are_numbered = all(re.search(r"\d.|.\d", name) for name in sizes)
+    return are_numbered or statistics.median(sizes.values()) <= _FILES_OF_A_PATIENT
+
+
+def _uncontradicted(
+    guessed: Mapping[str, str], patients: Mapping[str, str], folder: Folder
+) -> dict[str, str]:
+    """Keep the subfolders that hold an image of unknown identity, and neither two patients nor two splits."""
+    members, kept = defaultdict(list), dict[str, str]()
+    for name, subfolder in guessed.items():
+        members[subfolder].append(name)
+    given = folder.given_splits
+    for subfolder, names in members.items():
+        is_one = all(len({known[name] for name in names if name in known}) < 2 for known in (patients, given))
+        if is_one and any(name not in patients for name in names):
+            kept |= dict.fromkeys(names, subfolder)
+    return kept
 
 
 def _cleaned(values: Mapping[str, str]) -> dict[str, str]:

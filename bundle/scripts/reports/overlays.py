@@ -46,7 +46,10 @@ def _shrunk(frame: np.ndarray, *masks: np.ndarray) -> tuple[np.ndarray, list[np.
 
 
 def _rims(mask: np.ndarray, size: int = 4) -> np.ndarray:
-    return (mask > 0) & (ndimage.minimum_filter(mask, size, mode="constant") != mask)
+    lowest, highest = (
+        own(mask, size, mode="constant") for own in (ndimage.minimum_filter, ndimage.maximum_filter)
+    )
+    return (mask > 0) & (lowest != highest)
 
 
 def _uri(pixels: np.ndarray) -> str:
