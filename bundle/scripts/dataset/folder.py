@@ -25,6 +25,7 @@ class Folder:
         problems: Faults that leave the pairing or the split in doubt.
         listed: The images that lists or a manifest name, in their order, each with its split if it has one.
         held_out: Where the user gave only a part of the split, the images in `val` and `test`.
+        unlisted: The images that are left for training by lists of held-out images. They are not scored.
         patients: The manifest's patient of each image.
         label_names: What an export calls the values of its masks.
         notes: What the user should know, though it stops nothing.
@@ -37,6 +38,7 @@ class Folder:
     problems: list[FileError] = field(default_factory=list)
     listed: dict[str, str | None] | None = None
     held_out: dict[str, str] = field(default_factory=dict)
+    unlisted: set[str] = field(default_factory=set)
     patients: dict[str, str] = field(default_factory=dict)
     label_names: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

@@ -53,6 +53,7 @@ def apply_lists(folder: Folder, index: ImageIndex) -> None:
         folder.listed = listed
     else:
         folder.held_out = {image: split for image, split in listed.items() if split}
+        folder.unlisted = folder.images.keys() - listed.keys()
 
 
 def apply_manifest(

@@ -59,7 +59,9 @@ def select_split(inspection: Inspection, split: str, seen_as: Mapping[str, str])
             return inspection.folder.held_out.get(case.name, seen)
         return "hidden" if case.split == "train" and seen != "train" else case.split
 
-    return [case for case in inspection.cases if case.masks and split in ("all", role(case))]
+    unlisted = inspection.folder.unlisted if split == "all" else ()
+    cases = (case for case in inspection.cases if case.masks and case.name not in unlisted)
+    return [case for case in cases if split in ("all", role(case))]
 
 
 def set_apart(
