@@ -14,6 +14,7 @@ from ..formats.calibration import Spacing
 from ..formats.kinds import open_scan
 from ..formats.masks import PackedMask
 from ..formats.measurements import find_lesions
+from ..formats.outlines.region import UNKNOWN
 from ..prediction.predictor import Predictor, PreparedScan
 from ..prediction.result import ScanResult
 from ..transforms.loading import Transform
@@ -72,10 +73,9 @@ def score_samples(predictor: Predictor, samples: Iterable[Sample]) -> list[Score
     """Score a model on each file once, over all its labelled frames."""
     return [
         replace(
-            _scored(sample, result.masks),
+            _scored(sample, result.masks, result.outcome),
             confidence=float(np.mean([frame.confidence or 0 for frame in result.frames])),
             presence=result.presence,
-            outcome=result.outcome,
         )
         for sample, result in examine_samples(predictor, samples)
     ]
@@ -97,9 +97,12 @@ def score_stored(truths: Split, predictions: Split) -> list[ScoredCase]:
     return scored
 
 
-def _scored(outlined: Outlined, masks: np.ndarray) -> ScoredCase:
-    spacing = outlined.spacing_mm
-    fullest = int(np.count_nonzero(outlined.truth if outlined.truth.any() else masks, axis=(1, 2)).argmax())
+def _scored(outlined: Outlined, masks: np.ndarray, outcome: str = "found") -> ScoredCase:
+    spacing, truth = outlined.spacing_mm, outlined.truth.clip(min=0)
+    counted = masks.clip(min=0) * (outlined.truth != UNKNOWN)
+    if outcome == "found" and not (masks if truth.any() else counted).any():
+        outcome = "none"  # A mark on ignored pixels is no false alarm.
+    fullest = int(np.count_nonzero(truth if truth.any() else masks, axis=(1, 2)).argmax())
     return ScoredCase(
         case=outlined.case,
         frames=outlined.frames,
@@ -110,8 +113,8 @@ def _scored(outlined: Outlined, masks: np.ndarray) -> ScoredCase:
         pixel_mm2=spacing[0] * spacing[1] if spacing else None,
         truth_key=zlib.crc32(outlined.truth.tobytes()),
         shown=(outlined.frames[fullest], PackedMask(masks[fullest])),
-        outcome="found" if masks.any() else "none",
-        **_long_axes(outlined.truth[fullest], masks[fullest], spacing),
+        outcome=outcome,
+        **_long_axes(truth[fullest], counted[fullest], spacing),
     )
 
 

@@ -28,8 +28,7 @@ def claim_run(output: OutputOptions, identify: Identify, dataset: DatasetOptions
     A folder that holds another run is never reused. A default name moves on to `-2`, `-3` and so on;
     a name that the user gave is refused. Only a finished run must match the data as they are now.
     """
-    identity = identify(None)
-    root, check = dataset.folder.root, cache(partial(trainable_split, dataset))
+    identity, check = identify(None), cache(partial(trainable_split, dataset))
     folder, has_model = output.folder(identity.recipe), identity.recipe != "compare"
     chosen = folder if output.output_dir else _first_fit(folder, identify, check)
     with exclusive_folder(chosen):
@@ -40,7 +39,7 @@ def claim_run(output: OutputOptions, identify: Identify, dataset: DatasetOptions
             raise UserError(f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir.")
         run.identity = identity
         run.save()
-        yield run, run.frozen_split(root) if run.cases and not run.finished else check()
+        yield run, run.frozen_split(dataset.folder) if run.cases and not run.finished else check()
 
 
 def _existing(folder: Path) -> Run | None:

@@ -78,7 +78,7 @@ def screen_archive(trainer: MethodTrainer, dataset: TrainingSet) -> None:
 
 def with_few_normals(files: list[File]) -> list[File]:
     """Repeat the files with a lesion until the others are drawn rarely enough."""
-    lesions, normals = ([file for file in files if file["label"][:].any() == kind] for kind in (True, False))
+    lesions, normals = ([f for f in files if (f["label"][:].max() > 0) == kind] for kind in (True, False))
     repeats = math.ceil(len(normals) * (1 - _NORMAL_SHARE) / _NORMAL_SHARE / len(lesions))
     return lesions * max(1, repeats) + normals
 
@@ -97,7 +97,9 @@ def _sample(files: Iterable[tuple[File, str]], limit: int, has_lesion: bool | No
     places = []
     for file, patient in files:
         own = np.arange(len(file["image"]))
-        own = own if has_lesion is None else own[file["label"][:].any((1, 2)) == has_lesion]
+        if has_lesion is not None:  # A frame with ignored pixels and no lesion is of neither kind.
+            label = file["label"][:]
+            own = own[label.max((1, 2)) > 0 if has_lesion else ~label.any((1, 2))]
         places += [(file, int(own[n]), patient) for n in spread(len(own), _FRAMES_PER_FILE)]
     chosen = (places[n] for n in spread(len(places), limit))
     return [_Frame(f["image"][n], f["label"][n] if "label" in f else None, who) for f, n, who in chosen]

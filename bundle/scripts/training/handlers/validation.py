@@ -41,7 +41,7 @@ class BestWeightsHandler:
     ) -> None:
         if interval < 1:
             raise ValueError(f"val_interval must be 1 or more, not {interval}")
-        lesions = [sample for sample in samples if sample.truth.any()]
+        lesions = [sample for sample in samples if sample.truth.max() > 0]
         self.predictor, has_lesion = predictor, bool(lesions)
         self.samples = samples = lesions if getattr(predictor.network, "screen", None) else samples
         self.chooses = has_lesion and len({sample.case.group for sample in samples}) >= min_cases
