@@ -27,7 +27,10 @@ logger = logging.getLogger(__name__)
 def fit(training: Training, run: Run, folder: Folder, out_of_fold: Sequence[ScoredCase] = ()) -> None:
     """Train and write the run's results. `out_of_fold` scores, if any, make the headline."""
     run.cases, run.rules = training.split.cases, training.split.rules
-    kind, counts = "Synthetic phantoms" if folder.synthetic else "Images", describe_counts(training.dataset.counts())
+    kind, counts = (
+        "Synthetic phantoms" if folder.synthetic else "Images",
+        describe_counts(training.dataset.counts()),
+    )
     logger.info("%s: %s. Classes: %d, with the background.", kind, counts, training.dataset.num_classes)
     ranks.together(_train, training, run, checkpoints.newest_intact(run.folder))
     write_results(training, run, folder, out_of_fold)

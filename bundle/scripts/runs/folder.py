@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from ..dataset.cases import Split
-from ..training import checkpoints
+from ..dataset.check import DatasetOptions, trainable_split
 from ..errors import UserError
 from ..files import exclusive_folder, is_locked
 from ..output_folder import OutputOptions, check_purpose, numbered
-from ..dataset.check import DatasetOptions, trainable_split
+from ..training import checkpoints
 from .identity import Identity
 from .record import RECORD, Run
 
@@ -22,8 +21,10 @@ Identify = Callable[[int | None], Identity]
 
 
 @contextmanager
-def claim_run(output: OutputOptions, identify: Identify, dataset: DatasetOptions) -> Iterator[tuple[Run, Split]]:
-    """Lock and yield the run that this command began earlier, or else a new one, with the cases that it is to use.
+def claim_run(
+    output: OutputOptions, identify: Identify, dataset: DatasetOptions
+) -> Iterator[tuple[Run, Split]]:
+    """Lock and yield the run that this command began earlier, or else a new one, with its cases.
 
     A folder that holds another run is never reused. A default name moves on to `-2`, `-3` and so on;
     a name that the user gave is refused. Only a finished run must match the data as they are now.
@@ -36,7 +37,9 @@ def claim_run(output: OutputOptions, identify: Identify, dataset: DatasetOptions
         run = _existing(chosen) or Run(folder=chosen, identity=identity, has_model=has_model)
         identity = identify(run.identity.recipe_version)
         if conflict := run.conflict(identity, check):
-            raise UserError(f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir.")
+            raise UserError(
+                f"The run in {chosen} {conflict}, and is never overwritten. Give another --output_dir."
+            )
         run.identity = identity
         run.save()
         yield run, run.frozen_split(dataset.folder) if run.cases and not run.finished else check()
@@ -58,5 +61,9 @@ def _first_fit(folder: Path, identify: Identify, check: Callable[[], Split]) -> 
         path: run for path in siblings if (run := Run.read(path) if is_locked(path) else _existing(path))
     }
     unfinished_first = sorted(taken, key=lambda path: taken[path].finished)
-    same = (path for path in unfinished_first if taken[path].conflict(identify(taken[path].identity.recipe_version), check) is None)
+    same = (
+        path
+        for path in unfinished_first
+        if taken[path].conflict(identify(taken[path].identity.recipe_version), check) is None
+    )
     return next(chain(same, (path for path in numbered(folder) if path not in taken)))

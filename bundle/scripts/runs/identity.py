@@ -1,4 +1,4 @@
-"""What makes a command the same run as an earlier one: its recipe, that recipe's version and the user's overrides."""
+"""What makes a command an earlier run: its recipe, that recipe's version and the user's overrides."""
 
 import json
 import re
@@ -63,7 +63,10 @@ class Identity:
 
     def differences(self, other: "Identity") -> list[str]:
         """Name the ids that make two runs differ. A default that only one of them has is a later addition."""
-        own, theirs = (item.settings | {"recipe": item.recipe, "recipe_version": item.recipe_version} for item in (self, other))
+        own, theirs = (
+            item.settings | {"recipe": item.recipe, "recipe_version": item.recipe_version}
+            for item in (self, other)
+        )
         compared = {*self.overrides, *other.overrides, *own.keys() & theirs.keys()}
         return sorted({id.partition("#")[0] for id in compared if own.get(id) != theirs.get(id)})
 
@@ -80,7 +83,7 @@ def identify_training(request: Request, config: Config) -> Identity:
 
 
 def _used(content: Mapping[str, Any], roots: Collection[str]) -> dict[str, Any]:
-    """Return the leaves of the roots, and of all that they refer to. A policy counts only if something does."""
+    """Return the leaves of the roots, and of all that they refer to. An unused policy is left out."""
     text = json.dumps({id: item for id, item in content.items() if id not in _NOT_SETTINGS}, default=str)
     text = re.sub(r'("_target_": ")sonoswitch\.[\w.]+\.', r"\1", text)
     leaves, used = dict(_leaves(json.loads(re.sub(r"(?<=\w)::(?=\w)", "#", text)))), dict[str, Any]()

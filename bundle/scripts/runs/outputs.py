@@ -6,39 +6,34 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
-from monai.data import MetaTensor
 from torch import nn
 
 from ... import __version__
+from ..config.training import Training
 from ..dataset.cases import ROLES
+from ..dataset.folder import Folder
 from ..dataset.groups import describe_identity
 from ..dataset.legend import class_names
 from ..dataset.traces import leave_traces
-from ..training.training_set import TrainingSet, describe_counts
-from ..training.trainer import MethodTrainer
 from ..evaluation.scoring import ScoredCase, score_samples
 from ..evaluation.summary import headline, summarize, summarize_in_full
 from ..files import write_json
-from ..formats.scan import spread
-from ..training.handlers.validation import BestWeightsHandler
-from ..prediction.flags import confidence_of
-from ..prediction.predictor import Predictor
-from ..prediction.flags import Reviewer
 from ..model.stored import StoredModel
-from ..reports.scores_page import write_scores_page
-from ..config.training import Training
-from ..dataset.folder import Folder
 from ..reports.model_card import model_card
+from ..reports.scores_page import write_scores_page
+from ..training.handlers.validation import BestWeightsHandler
 from ..training.outline_statistics import describe_sources, has_empty_outline
 from ..training.reviewer import fit_reviewer
+from ..training.trainer import MethodTrainer
+from ..training.training_set import describe_counts
 from .record import Run
-from ..training.warm_start import EarlierModel
 
 logger = logging.getLogger(__name__)
 
 
-def write_results(training: Training, run: Run, folder: Folder, out_of_fold: Sequence[ScoredCase] = ()) -> None:
+def write_results(
+    training: Training, run: Run, folder: Folder, out_of_fold: Sequence[ScoredCase] = ()
+) -> None:
     """Score the chosen weights on the test cases, and write everything that the run folder promises."""
     trainer, dataset = training.trainer, training.dataset
     chosen, network, best = _choose(trainer)

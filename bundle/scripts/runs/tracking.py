@@ -7,9 +7,9 @@ from pathlib import Path
 from ..errors import UserError
 from ..evaluation.metrics import METRICS
 from ..model.stored import METADATA, read_metadata
+from ..registry.lookup import DEFAULT_NAME, DEMO_NAME, RegistryOptions
 from ..registry.store import Store, StoreError
 from ..registry.tracker import Tracker
-from ..registry.lookup import DEFAULT_NAME, DEMO_NAME, RegistryOptions
 from .record import Run
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,11 @@ def log_results(run: Run, tracker: Tracker) -> None:
     curves, metrics = (
         json.loads((run.folder / name).read_bytes()) for name in ("curves.json", "metrics.json")
     )
-    scores = {f"test_{name}": metrics[name]["mean"] for name in (*METRICS, "false_alarms", "missed", "withheld") if name in metrics}
+    scores = {
+        f"test_{name}": metrics[name]["mean"]
+        for name in (*METRICS, "false_alarms", "missed", "withheld")
+        if name in metrics
+    }
     scores |= {f"test_{name}": metrics[name] for name in ("cases", "misses", "false_alarm_rate")}
     tracker.log_curves(
         curves | {name: [(run.steps, value)] for name, value in scores.items() if value is not None}
