@@ -16,7 +16,10 @@ from .scripts.commands.monai_entry import Workflow
 from .scripts.config.arguments import config_paths
 from .scripts.config.options import find_workflow
 from .scripts.config.request import Request
+from .scripts.dataset.check import DatasetOptions, check_folder
+from .scripts.dataset.examples import training_examples
 from .scripts.errors import UserError
+from .scripts.files import RUNS_DIR
 from .scripts.formats.kinds import open_scan
 from .scripts.formats.scan import Scan
 from .scripts.hardware import choose_device
@@ -25,10 +28,12 @@ from .scripts.networks.swin_unet import SwinUNet
 from .scripts.networks.unet import UNet
 from .scripts.ops.losses import cross_entropy, dice_and_entropy, hard_labels, probabilities
 from .scripts.prediction.inferer import SecondLookInferer
+from .scripts.prediction.outliner import Outliner
 from .scripts.prediction.predictor import Predictor
 from .scripts.prediction.result import FrameResult, ScanResult
 from .scripts.registry.lookup import RegistryOptions
 from .scripts.registry.pyfunc import PyfuncModel
+from .scripts.runs.history import with_history
 from .scripts.training.events import StepEvents
 from .scripts.training.handlers.ema import EMAHandler
 from .scripts.training.handlers.pseudo_labels import PseudoLabelHandler
@@ -43,8 +48,10 @@ from .scripts.transforms.restoring import ToSourceGridd
 __all__ = [  # noqa: RUF022  They are grouped by use.
     "run",
     "load_model",
+    "load_outliner",
     "open_scan",
     "FrameResult",
+    "Outliner",
     "Predictor",
     "Scan",
     "ScanResult",
@@ -94,6 +101,34 @@ def load_model(
     """
     found = RegistryOptions(model=None if model is None else str(model), tracking_uri=tracking_uri).choose()
     return Predictor.of(found.model, choose_device(device))
+
+
+def load_outliner(
+    dataset_dir: str | PathLike[str] | None = None,
+    *,
+    weights_dir: str | PathLike[str] | None = None,
+    device: str | None = None,
+    **options: Any,
+) -> Outliner:
+    """Load the outliner; its `outline` then turns a box or clicks into a mask.
+
+    Args:
+        dataset_dir: Adapt it to the outlines of this folder's training images, which takes about a minute.
+        weights_dir: Holds SAM 2.1-tiny, itself or in `sam2.1-hiera-tiny/`. By default it is downloaded once.
+        device: `cpu`, `cuda` or `cuda:N`. By default, CUDA if present.
+        **options: How `check` would read the folder, such as `labels_dir`, `labeled_ratio` and `seed`.
+
+    Raises:
+        UserError: The extra `studio` or the weights are missing, or the folder cannot be used.
+    """
+    outliner = Outliner.load(weights_dir, device=device)
+    if dataset_dir is None:
+        return outliner
+    request = Request(find_workflow("check"), config_paths(()), {"dataset_dir": dataset_dir, **options})
+    dataset = with_history(request.config().read(DatasetOptions), RUNS_DIR / "outliner")
+    checked = check_folder(dataset)
+    checked.inspection.announce()
+    return outliner.adapted(training_examples(checked), seed=dataset.seed)
 
 
 def run(workflow: str, *, config_file: str | Path | Sequence[str | Path] = (), **options: Any) -> Path:

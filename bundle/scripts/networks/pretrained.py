@@ -75,3 +75,26 @@ class PretrainedSwin(_Pretrained):
     """Swin-T from ImageNet, for the encoder and the decoder's blocks of a `SwinUNet`."""
 
     _translate = staticmethod(from_swin)
+
+
+class PretrainedSam(_Pretrained):
+    """SAM 2.1-tiny, for the outliner. Its weights keep their published names."""
+
+    def __init__(self, folder: Path | str | None = None) -> None:
+        revision = "de431c4043854a71d8101e17995dfe596bf101a5"
+        super().__init__(repository="facebook/sam2.1-hiera-tiny", revision=revision, folder=folder)
+
+    def load_into(self, *networks: nn.Module) -> None:
+        """Replace all of each network's weights."""
+        path = self.locate()
+        try:
+            published = load_file(path)
+            for network in networks:
+                network.load_state_dict({name: published[name] for name in network.state_dict()})
+        except (KeyError, RuntimeError, SafetensorError) as error:
+            raise UserError(f"{path} is damaged, or is not SAM 2.1-tiny. {self._remedy()}") from error
+
+    def _remedy(self) -> str:
+        address = f"https://huggingface.co/{self.repository}/resolve/{self.revision}/{_FILE}"
+        subfolder = self.repository.rpartition("/")[2]
+        return f"On another machine, save {address} into a subfolder {subfolder}/ of --weights_dir."
