@@ -24,6 +24,7 @@ from sonoswitch.scripts.config.training import Training
 from sonoswitch.scripts.dataset.check import DatasetOptions, check_folder
 from sonoswitch.scripts.dataset.phantoms import draw_phantom
 from sonoswitch.scripts.formats.kinds import open_scan
+from sonoswitch.scripts.results.folder import ResultsFolder
 
 BUNDLE = Path(__file__).parents[1] / "bundle"
 TINY = {
@@ -190,3 +191,16 @@ def flip_a_bit(path):
 def audit(folder="out"):
     with closing(sqlite3.connect(Path(folder, "index.sqlite"))) as index:
         return index.execute("SELECT scan_id, event, person FROM audit").fetchall()
+
+
+def records(folder="out"):
+    with closing(ResultsFolder.open(Path(folder))) as results, results.index.locked():
+        return results.index.results()
+
+
+def decide(decision, record=None, *, folder="out", **options):
+    """Decide on a result, by default the first, as a reviewer who has just looked at it."""
+    record = record or records(folder)[0]
+    options = {"person": "Reviewer A", "seen": record.revision} | options
+    with closing(ResultsFolder.open(Path(folder))) as results:
+        return results.decide(record.scan_id, decision, **options)

@@ -1,6 +1,8 @@
 """A U-Net with set weights, so that its masks are the same on every CPU: it marks what is dark."""
 
 import json
+import shutil
+from pathlib import Path
 
 import torch
 from monai.engines import IterationEvents
@@ -53,8 +55,18 @@ def mark_half_of(image, run):
 
 def withholding_nothing(run):
     """Take a model's limits away, so that pictures unlike its phantoms get results too."""
+    return with_review(run, limits=None)
+
+
+def withholding_all(run, copy):
+    """Copy a model, with limits that no scan passes."""
+    shutil.copytree(run / "model", Path(copy, "model"))
+    return with_review(Path(copy), limits=[-1, 2])
+
+
+def with_review(run, **values):
     path = run / "model/configs/metadata.json"
     metadata = json.loads(path.read_bytes())
-    metadata["review"]["limits"] = None
+    metadata["review"] |= values
     path.write_text(json.dumps(metadata))
     return run

@@ -136,7 +136,7 @@ class Hospital:
         place = rows[0]["mask"].removeprefix("masks/").removesuffix("_mask.png").removesuffix("/frame00000")
         if scan in self.inbox.values():
             assert (self.inbox[place], rows[0]["input"]) == (scan, place)
-            assert {row["model"] for row in rows} <= {self.model, ""}
+            assert scan.edits or {row["model"] for row in rows} == {self.model}
         for frame, (row, path) in enumerate(zip(rows, paths, strict=True)):
             expected = scan.edits.get(frame)
             masks.append(

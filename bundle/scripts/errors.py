@@ -21,6 +21,10 @@ class FileError(UserError):
         return FileError, (self.name, self.cause)
 
 
+class StaleError(UserError):
+    """What a person was looking at has changed since, so their decision was not recorded."""
+
+
 class StopRequestedError(Exception):
     """A signal ended the work, which has been saved."""
 

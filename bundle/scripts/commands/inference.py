@@ -21,10 +21,11 @@ from ..prediction.predictor import Predictor
 from ..registry.lookup import FoundModel
 from ..reports.inference_page import write_inference_page
 from ..results.folder import ResultsFolder
+from ..results.inputs import remember_input_folder
 from ..results.migration import migrate
 from ..results.segmenter import FolderSegmenter, Tally, follow_inputs
 from ..results.staging import discard_staged
-from ..results.tables import Row, known_failures, list_rows, write_tables
+from ..results.tables import Row, enter_listing, known_failures, write_tables
 
 logger = logging.getLogger(__name__)
 
@@ -47,12 +48,16 @@ def run(request: Request) -> Path:
         folder.require_images()
     with output.claimed("inference") as root, closing(ResultsFolder(root, dicom=options.dicom)) as results:
         migrate(results, found.model.classes)
+        remember_input_folder(results.index, folder.root)
         reported = known_failures(results.index)
         tally = sum(ranks.together(_segment_share, options, found, root), Tally())
         inputs = {source.name: source for source in tally.inputs}
-        rows = list_rows(results, folder, inputs, map(results.follow_edits, follow_inputs(results, inputs)))
-        discard_staged(root)
-        write_tables(root, rows)
+        enter_listing(results.index, folder, inputs)
+        for record in follow_inputs(results, inputs):
+            results.follow_edits(record)
+        with results.index.locked():
+            discard_staged(root)
+        rows = write_tables(results)
         reviewer = Reviewer.stored(found.model.metadata["review"])
         write_inference_page(root, folder=folder, facts={"Model": found}, rows=rows, reviewer=reviewer)
     _announce(tally, rows, folder, root)
@@ -65,7 +70,7 @@ def _segment_share(options: _Options, found: FoundModel, root: Path) -> Tally:
     predictor = Predictor.of(
         found.model, device, batch_size=options.batch_size, amp=options.amp, threaded=True
     )
-    with closing(ResultsFolder(root, dicom=options.dicom)) as results:
+    with closing(ResultsFolder(root)) as results:
         return options.evaluator.run(predictor, results, model=found.address)
 
 

@@ -34,6 +34,7 @@ CODE_PARTS = ("CodeValue", "CodingSchemeDesignator", "CodeMeaning")
 _ATTRIBUTES = (
     *(*IDENTIFIERS, *REQUIRED_IN_RESULTS, *OPTIONAL_IN_RESULTS),
     *("Modality", "InstanceNumber", "BodyPartExamined", "Manufacturer", "ManufacturerModelName"),
+    *("InstitutionName", "AnatomicRegionSequence", "Laterality", "ImageLaterality"),
 )
 _PREAMBLE_BYTES = 128
 

@@ -33,20 +33,22 @@ class PackedMask:
         return np.frombuffer(bytearray(zlib.decompress(self.data)), dtype=np.uint8).reshape(self.shape)
 
 
-def write_mask(path: Path, mask: np.ndarray) -> None:
-    """Write (H, W) class numbers as a palette PNG."""
+def write_mask(path: Path, mask: np.ndarray, *, is_sealed: bool = True) -> None:
+    """Write (H, W) class numbers as a palette PNG. Only a model's own are sealed."""
     picture = Image.fromarray(mask)
     picture.putpalette(PALETTE.tobytes())
     text = PngImagePlugin.PngInfo()
-    text.add_text(_SEAL, _seal(mask))
+    text.add_text(_SEAL, _seal(mask) if is_sealed else "")
     with atomic_write(path) as stream:
         picture.save(stream, "PNG", pnginfo=text, compress_level=3)
 
 
-def write_volume_mask(path: Path, masks: np.ndarray, source: VolumeScan) -> None:
+def write_volume_mask(path: Path, masks: np.ndarray, source: VolumeScan, *, is_sealed: bool = True) -> None:
     """Write (slices, H, W) class numbers as the source is stored."""
     with atomic_write(path) as stream:
-        write_like(stream, stored := source.as_stored(masks), source, note=_seal(stored))
+        write_like(
+            stream, stored := source.as_stored(masks), source, note=_seal(stored) if is_sealed else "edited"
+        )
 
 
 def read_mask(path: Path) -> tuple[np.ndarray, bool]:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from pydicom import Dataset
 
+from ..formats.dicom_results.source import Signature, Source
 from ..formats.masks import PackedMask
 from ..formats.measurements import Lesion, find_lesions
 from ..formats.scan import Scan
@@ -57,12 +58,14 @@ class ScanResult:
     Attributes:
         classes: The name of each class, the background first.
         model_key: Tells the model, with its transforms, from any other.
+        signature: Who accepted or corrected it, if anyone has.
     """
 
     scan: Scan
     frames: Sequence[FrameResult]
     classes: Sequence[str]
     model_key: str
+    signature: Signature | None = None
 
     @property
     def masks(self) -> np.ndarray:
@@ -83,10 +86,10 @@ class ScanResult:
     def outcome(self) -> str:
         """`found` if any frame is, unless most are unfamiliar; `none` if all are; else `withheld`.
 
-        Once a person has corrected a mask, the masks alone decide.
+        Once a person has accepted it or corrected a mask, the masks alone decide.
         """
         outcomes = [frame.outcome for frame in self.frames]
-        if not all(outcomes):
+        if self.signature or not all(outcomes):
             return "found" if any(frame.lesions for frame in self.frames) else "none"
         unfamiliar = sum(frame.outcome == "withheld" and "unfamiliar" in frame.flags for frame in self.frames)
         if "found" in outcomes and 2 * unfamiliar <= len(outcomes):
@@ -98,7 +101,7 @@ class ScanResult:
         if self.outcome == "withheld":
             return []
         # Importing highdicom takes most of a second.
-        from ..formats.dicom_results.documents import Source, build_documents
+        from ..formats.dicom_results.documents import build_documents
 
         content = hashlib.sha256(repr(sorted(self.scan.attributes.items())).encode())
         for frame in self.frames:
@@ -108,6 +111,11 @@ class ScanResult:
             model_key=self.model_key,
             result_key=content.hexdigest(),
             is_corrected=any(frame.is_corrected for frame in self.frames),
+            signature=self.signature,
         )
-        frames = ((f.index, f.mask, f.lesions, {flag: FLAGS[flag] for flag in f.flags}) for f in self.frames)
+        unanswered = {} if self.signature else FLAGS  # A person has had the second look that a flag asks for.
+        frames = (
+            (f.index, f.mask, f.lesions, {flag: unanswered[flag] for flag in unanswered if flag in f.flags})
+            for f in self.frames
+        )
         return build_documents(source, self.classes, frames)

@@ -14,7 +14,7 @@ from ..formats.outlines.reader import read_regions
 from ..formats.outlines.region import OutlineRef, check_shape
 from ..formats.pictures import open_picture
 from ..formats.scan import Scan
-from ..prediction.result import FrameResult, ScanResult
+from ..prediction.result import FrameResult
 from .records import FrameRecord, ScanRecord, content_of, pixels_digest
 
 _REMEDY = "Keep the mask's own colours, or use class numbers as its values."
@@ -36,43 +36,34 @@ def edited_frames(root: Path, record: ScanRecord) -> dict[int, FrameRecord]:
 
 def measure_again(
     root: Path, record: ScanRecord, contents: Mapping[str, str]
-) -> tuple[ScanRecord, ScanResult | None]:
-    """Measure a result from its mask files. Return its record and, if they can all be read, the result."""
-    scan, frames, found = (
-        Scan.from_description(record.description, Path(record.input), record.scan_id),
-        [],
-        [],
-    )
+) -> tuple[ScanRecord, list[FrameResult]]:
+    """Measure a result from its mask files. Return its record and, if they can all be read, its frames."""
+    scan = Scan.from_description(record.description, Path(record.input), record.scan_id)
+    frames, found = [], []
     for ending, group in groupby(record.frames, lambda frame: frame.ending):
         own = [replace(frame, digest=contents[ending] or frame.digest) for frame in group]
         try:
             masks = read_correction(root / record.mask(own[0]), scan, record.classes)
         except FileError as error:
-            unmeasured = {
-                "is_corrected": True,
-                "failure": error.cause,
-                "area_px": None,
-                "area_mm2": None,
-                "lesions": [],
-            }
-            frames += [replace(frame, **unmeasured) for frame in own] if contents[ending] else own  # type: ignore[arg-type]
+            frames += [_unmeasured(frame, error.cause) for frame in own] if contents[ending] else own
             continue
         for frame, mask in zip(own, masks, strict=True):
-            found.append(_result_of(frame, mask, scan))
+            found.append(frame_result(frame, mask, scan))
             frames.append(frame.measured(found[-1], record.classes))
-    whole = ScanResult(scan=scan, frames=found, classes=record.classes, model_key=record.model_key)
-    if len(found) < scan.count:
-        return replace(record, frames=frames, outcome="", decision="pending"), None
-    decision = "corrected" if any(frame.is_corrected for frame in found) else "pending"
-    return replace(record, frames=frames, outcome=whole.outcome, decision=decision), whole
+    return replace(record, frames=frames), found if len(found) == scan.count else []
 
 
-def _result_of(frame: FrameRecord, mask: np.ndarray, scan: Scan) -> FrameResult:
-    """What the model said of a mask holds only while its pixels are the model's."""
+def _unmeasured(frame: FrameRecord, cause: str) -> FrameRecord:
+    return replace(frame, is_corrected=True, failure=cause, area_px=None, area_mm2=None, lesions=[])
+
+
+def frame_result(frame: FrameRecord, mask: np.ndarray, scan: Scan) -> FrameResult:
+    """Return a frame with this mask. What the model said of it holds only if the pixels are the model's."""
     result = FrameResult(scan=scan, index=frame.frame, packed=PackedMask(mask))
     if pixels_digest(mask) != frame.original:
         return result
-    return replace(result, confidence=frame.confidence, outcome=frame.outcome, flags=frame.review.split())
+    confidence = frame.confidence or 0
+    return replace(result, confidence=confidence, outcome=frame.outcome, flags=frame.review.split())
 
 
 def read_correction(path: Path, scan: Scan, classes: Sequence[str]) -> np.ndarray:

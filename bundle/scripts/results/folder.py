@@ -10,12 +10,16 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
+
+from ..errors import FileError, StaleError, UserError
 from ..formats.scan import Scan
-from ..prediction.result import ScanResult
+from ..prediction.result import FrameResult, ScanResult
 from .corrections import edited_frames, mask_contents, measure_again
-from .index import Event, Index, Rename
+from .decisions import check_decision, decided, decided_by_edits, model_masks, redrawn
+from .index import INDEX, Event, Index, Rename
 from .records import InputRecord, ScanRecord, content_of
-from .staging import stage_documents, stage_masks
+from .staging import stage_documents, stage_masks, stage_redrawn
 
 logger = logging.getLogger(__name__)
 
@@ -25,11 +29,25 @@ class ResultsFolder:
 
     Args:
         root: The folder.
-        dicom: Whether a DICOM image also gives a SEG and an SR.
+        dicom: Whether a DICOM image also gives DICOM objects. By default, as the last job there chose.
     """
 
-    def __init__(self, root: Path, *, dicom: bool = True) -> None:
-        self.root, self.dicom, self.index = root, dicom, Index(root)
+    def __init__(self, root: Path, *, dicom: bool | None = None) -> None:
+        self.root, self.index = root, Index(root)
+        with self.index.locked():
+            if dicom is not None:
+                self.index.set("dicom", dicom)
+            self.dicom = self.index.setting("dicom") is not False
+
+    @classmethod
+    def open(cls, root: Path) -> "ResultsFolder":
+        """Open a folder that `inference` or `listen` has written, or raise `UserError`."""
+        if not (root / INDEX).is_file():
+            raise UserError(
+                f"--results_dir {root} has no {INDEX}. Give the --output_dir of inference or listen. "
+                "If an earlier release wrote it, run inference again first."
+            )
+        return cls(root)
 
     def close(self) -> None:
         """Close the index."""
@@ -44,15 +62,18 @@ class ResultsFolder:
             if by_file and by_file != record:
                 record = self._adopt(by_file, record, scan)
             if record and (record.scan_id, record.description) != (scan.id, description):
-                event = Event(scan.id, "identified", f"as {record.scan_id}")
-                self.index.commit(record := replace(record, scan_id=scan.id, description=description), event)
+                known, record = record.scan_id, replace(record, scan_id=scan.id, description=description)
+                self.index.commit(record, Event.of(record, "identified", f"as {known}"))
         return record and self.follow_edits(record, again=is_amended)
 
     def store(self, result: ScanResult, source: InputRecord, *, model: str) -> None:
-        """Write a scan's result. It replaces an earlier one, but no mask that a person has edited."""
+        """Write a scan's result. It replaces an earlier one, but nothing that a person edited or decided."""
         record, masks, documents = self._stage(result, source, model)
         with self.index.locked():
             earlier = self.index.result(scan_id=record.scan_id)
+            if earlier and earlier.decision != "pending" and self.is_whole(earlier):
+                self.index.commit(source)  # It was decided while the model ran.
+                return
             edited = edited_frames(self.root, earlier) if earlier else {}
             if earlier:
                 frames = [edited.get(frame.frame, frame) for frame in record.frames]
@@ -60,14 +81,54 @@ class ResultsFolder:
                 self.set_aside(set(earlier.files) - set(record.files))
             else:
                 self._vacate(record)
-            if earlier and edited:
-                record, documents = replace(record, outcome=earlier.outcome, decision=earlier.decision), []
+            if edited:  # If a kill comes now, the next look at it measures it.
+                record, documents = replace(record, outcome=""), []
             fresh = {record.mask(f): masks[f.ending] for f in record.frames if f.frame not in edited}
             renames = [Rename(staged, mask, content_of(self.root / mask)) for mask, staged in fresh.items()]
-            event = Event(record.scan_id, "segmented", f"{source.name} by {model}: {result.outcome}")
+            event = Event.of(record, "segmented", f"{source.name}: {result.outcome}")
             record = self._commit(record, documents, source, event, *renames)
-        if edited:
-            self.follow_edits(record, again=True)
+            if edited:
+                self.follow_edits(record, again=True)
+
+    def decide(
+        self,
+        scan_id: str,
+        decision: str,
+        *,
+        person: str,
+        seen: str,
+        masks: Mapping[int, np.ndarray] | None = None,
+    ) -> ScanRecord:
+        """Record what a person makes of a result, and bring its masks and DICOM objects into line.
+
+        Args:
+            scan_id: The result.
+            decision: `accepted`, `corrected` or `rejected`. Which of the first two is recorded follows from
+                whether any mask differs from the model's. `pending` takes a decision back, and restores the
+                masks that corrections made here have replaced.
+            person: Who decides.
+            seen: The `revision` of the record that they were looking at.
+            masks: For `corrected`, the new (H, W) class numbers of some frames, by their index.
+
+        Raises:
+            StaleError: The result or a mask file has changed since. `follow_edits` gives the present one.
+            UserError: An argument is wrong, or a mask file cannot be read. Nothing has changed.
+        """
+        with self.index.locked():
+            record, frames = self._as_seen(scan_id, seen)
+            check_decision(record, decision, person, masks or {})
+            drawn = model_masks(record) if decision == "pending" else masks or {}
+            record, frames = redrawn(record, frames, drawn)
+            record, renames = stage_redrawn(self.root, record, frames, drawn)
+            if decision == "pending":  # An edit on disk is not ours to undo.
+                record, event = decided_by_edits(self.root, record), "reopened"
+            else:
+                event = (record := decided(record, decision, person)).decision
+            return self._publish(record, frames, Event.of(record, event, record.place, person), *renames)
+
+    def is_whole(self, record: ScanRecord) -> bool:
+        """Say whether all of a result's masks are there."""
+        return all((self.root / record.mask(frame)).exists() for frame in record.frames)
 
     def move(self, scan_id: str, name: str | None) -> None:
         """Name a result's files after its input, or without one, free that name for another scan."""
@@ -79,31 +140,31 @@ class ResultsFolder:
             moved = replace(record, input=name or record.input, place=place)
             self._vacate(moved)
             renames = map(Rename, record.files, moved.files)
-            self.index.commit(moved, Event(scan_id, "moved", f"from {record.place} to {place}"), *renames)
+            self.index.commit(moved, Event.of(moved, "moved", f"from {record.place} to {place}"), *renames)
             for folder in {(self.root / file).parent for file in record.files}:
                 with suppress(OSError):
                     os.removedirs(folder)
 
     def follow_edits(self, record: ScanRecord, *, again: bool = False) -> ScanRecord:
         """Measure the masks that have changed, or `again` all, and make the DICOM results match them."""
-        contents, with_dicom = mask_contents(self.root, record), self.dicom and record.is_dicom
-        changed = {record.mask(f) for f in record.frames if contents[f.ending] not in ("", f.digest)}
-        is_due = with_dicom and record.outcome in ("found", "none") and not record.failure
-        is_whole = all(contents.values())
-        if not (changed or again or (is_due and not record.has_dicom if is_whole else record.has_dicom)):
+        contents = mask_contents(self.root, record)
+        if not (again or self._is_behind(record, contents)):
             return record
-        measured, whole = measure_again(self.root, record, contents)
-        documents, failure = (
-            stage_documents(self.root, record.place, whole) if with_dicom and whole else ([], "")
-        )
         with self.index.locked():
             if (current := self.index.result(scan_id=record.scan_id)) != record:  # Another process was first.
                 return current or record
-            drawn = changed & {record.mask(frame) for frame in measured.frames if frame.is_corrected}
-            events = [
-                Event(record.scan_id, "corrected", mask, _owner(self.root / mask)) for mask in sorted(drawn)
-            ]
-            return self._commit(replace(measured, failure=failure), documents, *events)
+            measured, frames = measure_again(self.root, record, contents)
+            if not frames:
+                return self._commit(replace(decided(measured, "pending", ""), outcome="", failure=""), [])
+            is_same = [f.pixels for f in measured.frames] == [f.pixels for f in record.frames]
+            if is_same and record.decision != "pending":
+                return self._publish(measured, frames)
+            measured = decided_by_edits(self.root, measured)
+            if measured.decision == record.decision == "pending":
+                return self._publish(measured, frames)
+            name = "corrected" if measured.decision == "corrected" else "reopened"
+            event = Event.of(measured, name, f"{record.place}, on disk", measured.reviewer)
+            return self._publish(measured, frames, event)
 
     def set_aside(self, files: Iterable[str]) -> None:
         """Move files that belong to no result out of the way, where they are kept. This needs the lock."""
@@ -111,6 +172,46 @@ class ResultsFolder:
             target = f"set-aside/{uuid.uuid4().hex[:8]}/{file}"
             logger.warning("%s is not a scan's one result, and is kept as %s.", file, target)
             self.index.commit(Rename(file, target), Event("", "set aside", f"{file} as {target}"))
+
+    def _as_seen(self, scan_id: str, seen: str) -> tuple[ScanRecord, list[FrameResult]]:
+        record = self.index.result(scan_id=scan_id)
+        if record is None:
+            raise UserError(f"{self.root} has no result with the scan_id {scan_id}.")
+        contents = mask_contents(self.root, record)
+        if record.revision != seen or any(contents[frame.ending] != frame.digest for frame in record.frames):
+            raise StaleError(f"The result of {record.input} has changed since it was shown. Look again.")
+        record, frames = measure_again(self.root, record, contents)
+        if not frames:
+            raise FileError(record.input, "its edited mask cannot be read. Mend or delete that file.")
+        return record, frames
+
+    def _is_behind(self, record: ScanRecord, contents: Mapping[str, str]) -> bool:
+        """Say whether a record, or its DICOM objects, no longer match its mask files."""
+        if any(contents[frame.ending] not in ("", frame.digest) for frame in record.frames):
+            return True
+        if not all(contents.values()):
+            return record.has_dicom
+        if not record.outcome:
+            return not any(frame.failure for frame in record.frames)
+        return self._gives_dicom(record) and not (record.has_dicom or record.failure)
+
+    def _gives_dicom(self, record: ScanRecord) -> bool:
+        is_reported = record.outcome != "withheld" and record.decision != "rejected"
+        return self.dicom and record.is_dicom and is_reported
+
+    def _publish(self, record: ScanRecord, frames: list[FrameResult], *items: Rename | Event) -> ScanRecord:
+        """Commit a measured record, with the outcome and the DICOM objects that follow from it."""
+        result = ScanResult(
+            scan=frames[0].scan,
+            frames=frames,
+            classes=record.classes,
+            model_key=record.model_key,
+            signature=record.signature,
+        )
+        record = replace(record, outcome=result.outcome)
+        is_due = self._gives_dicom(record)
+        documents, failure = stage_documents(self.root, record.place, result) if is_due else ([], "")
+        return self._commit(replace(record, failure=failure), documents, *items)
 
     def _commit(
         self, record: ScanRecord, documents: list[str], *items: InputRecord | Rename | Event
@@ -138,6 +239,7 @@ class ResultsFolder:
             classes=list(result.classes),
             model=model,
             model_key=result.model_key,
+            model_outcome=result.outcome,
             outcome=result.outcome,
             frames=frames,
             failure=failure,
@@ -178,9 +280,3 @@ def _may_be(description: Mapping[str, Any], scan: Scan) -> bool:
     uid = description["attributes"].get("SOPInstanceUID")
     is_same_size = (*description["shape"], description["count"]) == (*scan.shape, scan.count)
     return is_same_size and uid in (None, scan.attributes.get("SOPInstanceUID"))
-
-
-def _owner(path: Path) -> str:
-    with suppress(KeyError, OSError, NotImplementedError):
-        return path.owner()
-    return ""

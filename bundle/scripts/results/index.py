@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,22 +18,25 @@ from .records import FrameRecord, InputRecord, ScanRecord, content_of
 FORMAT_VERSION = 2
 INDEX = "index.sqlite"
 
-_JSON_COLUMNS = ("description", "classes", "frames", "stamp")
+_JSON_COLUMNS = ("description", "classes", "frames", "stamp", "value")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _PATIENCE_SECONDS = 3600
 _SCHEMA = f"""
 BEGIN EXCLUSIVE;
 CREATE TABLE IF NOT EXISTS results (
     scan_id TEXT PRIMARY KEY, fingerprint TEXT, input TEXT, place TEXT UNIQUE, description TEXT, classes TEXT,
-    model TEXT, model_key TEXT, outcome TEXT, decision TEXT, frames TEXT, has_dicom INTEGER, failure TEXT
+    model TEXT, model_key TEXT, model_outcome TEXT, outcome TEXT, decision TEXT, reviewer TEXT,
+    decided_at TEXT, frames TEXT, has_dicom INTEGER, failure TEXT
 );
 CREATE INDEX IF NOT EXISTS results_by_fingerprint ON results (fingerprint);
 CREATE TABLE IF NOT EXISTS inputs (
-    name TEXT PRIMARY KEY, stamp TEXT, fingerprint TEXT, scan_id TEXT, failure TEXT
+    name TEXT PRIMARY KEY, stamp TEXT, fingerprint TEXT, scan_id TEXT, failure TEXT, skipped TEXT
 );
+CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS renames (source TEXT, target TEXT, replaces TEXT);
 CREATE TABLE IF NOT EXISTS audit (
-    time TEXT DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')), scan_id TEXT, event TEXT, person TEXT, detail TEXT
+    time TEXT DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')), scan_id TEXT, event TEXT, person TEXT, detail TEXT,
+    accession TEXT, model TEXT
 );
 CREATE TRIGGER IF NOT EXISTS audit_keeps_its_words BEFORE UPDATE ON audit
     BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
@@ -64,6 +67,13 @@ class Event(NamedTuple):
     event: str
     detail: str = ""
     person: str = ""
+    accession: str = ""
+    model: str = ""
+
+    @classmethod
+    def of(cls, record: ScanRecord, event: str, detail: str = "", person: str = "") -> "Event":
+        """Say what happened to a result."""
+        return cls(record.scan_id, event, detail, person, record.accession, record.model)
 
 
 class Index:
@@ -74,7 +84,7 @@ class Index:
     """
 
     def __init__(self, root: Path) -> None:
-        self._root, self._is_locked = root, False
+        self.root, self._is_locked = root, False
         with self._explained():
             self._database = sqlite3.connect(root / INDEX, timeout=_PATIENCE_SECONDS)
             self._database.row_factory = sqlite3.Row
@@ -111,9 +121,25 @@ class Index:
         """Return the result with these values, if there is one."""
         return next(iter(self.results(**columns)), None)
 
-    def inputs(self) -> dict[str, InputRecord]:
-        """Return what each input file was last seen to hold."""
-        return {row["name"]: InputRecord(**row) for row in self._select("inputs", {})}
+    def inputs(self, **columns: str) -> dict[str, InputRecord]:
+        """Return what each input file, or each with these values, was last seen to hold."""
+        return {row["name"]: InputRecord(**row) for row in self._select("inputs", columns)}
+
+    def replace_inputs(self, inputs: Iterable[InputRecord]) -> None:
+        """Take these for all that the input folder holds."""
+        with self._database:
+            self._database.execute("DELETE FROM inputs")
+            for source in inputs:
+                self._insert("inputs", vars(source))
+
+    def setting(self, name: str) -> Any:
+        """Return what was last `set` under a name, or `None`."""
+        return next((row["value"] for row in self._select("settings", {"name": name})), None)
+
+    def set(self, name: str, value: object) -> None:
+        """Keep a JSON value that holds for the whole folder."""
+        with self._database:
+            self._insert("settings", {"name": name, "value": value})
 
     def commit(self, *items: ScanRecord | InputRecord | Rename | Event) -> None:
         """Store all of these or none, and carry out the renames. A result replaces the one in its place."""
@@ -122,16 +148,16 @@ class Index:
             self._check_writable(rename)
         with self._database:
             for item in items:
-                values = item._asdict() if isinstance(item, Rename | Event) else vars(item)
-                columns, slots = ", ".join(values), ", ".join("?" * len(values))
-                self._database.execute(
-                    f"REPLACE INTO {tables[type(item)]} ({columns}) VALUES ({slots})", _encoded(values)
-                )
+                self._insert(tables[type(item)], item._asdict() if isinstance(item, tuple) else vars(item))
         self._finish_renames()
+
+    def _insert(self, table: str, values: dict[str, Any]) -> None:
+        columns, slots = ", ".join(values), ", ".join("?" * len(values))
+        self._database.execute(f"REPLACE INTO {table} ({columns}) VALUES ({slots})", _encoded(values))
 
     def _check_writable(self, rename: Rename) -> None:
         """Once it is committed, a rename that fails would stop every later run."""
-        source, target = (self._root / (name or rename.target) for name in rename[:2])
+        source, target = (self.root / (name or rename.target) for name in rename[:2])
         if source.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             target.exists()  # It raises if the name is too long.
@@ -141,14 +167,14 @@ class Index:
     def _finish_renames(self) -> None:
         renames = [Rename(**row) for row in self._select("renames", {})]
         for source, target, replaces in renames:
-            path = self._root / target
+            path = self.root / target
             if content_of(path) != replaces:
                 continue
             if source is None:
                 path.unlink(missing_ok=True)
-            elif (self._root / source).exists():
+            elif (self.root / source).exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(self._root / source, path)
+                shutil.move(self.root / source, path)
         if renames:
             with self._database:
                 self._database.execute("DELETE FROM renames")
@@ -166,7 +192,7 @@ class Index:
             yield
         except sqlite3.DatabaseError as error:
             raise UserError(
-                f"{self._root / INDEX} cannot be used ({error}). If the disk is full, free some of it, "
+                f"{self.root / INDEX} cannot be used ({error}). If the disk is full, free some of it, "
                 "and the same command goes on. If the file is damaged, restore it from a backup."
             ) from error
 

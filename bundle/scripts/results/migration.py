@@ -39,9 +39,7 @@ def migrate(results: ResultsFolder, classes: Sequence[str]) -> None:
             else:
                 if not record.has_dicom:  # These may be of an earlier file of that name.
                     results.set_aside(document_paths(record.place))
-                results.index.commit(
-                    record, Event(record.scan_id, "migrated", f"{record.input} by {record.model}")
-                )
+                results.index.commit(record, Event.of(record, "migrated", record.input))
         results.index.commit(
             *(_failed_input(name, entry) for name, entry in entries.items() if not entry["masks"])
         )
@@ -85,7 +83,8 @@ def _record(root: Path, entry: dict[str, Any], classes: Sequence[str]) -> ScanRe
         classes=[names.get(number, f"class {number}") for number in range(max(names) + 1)],
         model=max(row["model"] for row in rows),
         model_key=entry["model_key"].removesuffix("+dicom") if len(rows) == scan.count else "",
-        outcome="found" if any(row["lesions"] for row in rows) else "none",
+        model_outcome=(outcome := "found" if any(row["lesions"] for row in rows) else "none"),
+        outcome=outcome,
         frames=[_frame(name, row, *digests[row["mask"]]) for row in rows],
         has_dicom=bool(scan.attributes),
     )

@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..files import digest, parts_of
+from ..formats.dicom_results.source import Signature
 from ..prediction.result import FrameResult
 
 
@@ -20,6 +22,8 @@ class FrameRecord:
         ending: What the mask's name adds to the result's place. A volume's frames share one.
         digest: That file's `content_of` when it was measured.
         original: A digest of the model's own pixels. Any others are a person's correction.
+        pixels: A digest of the pixels that were measured.
+        model_mask: The model's own pixels, packed, once a decision has put others in their place.
         failure: Why an edited mask cannot be measured.
     """
 
@@ -27,6 +31,8 @@ class FrameRecord:
     ending: str
     digest: str
     original: str
+    pixels: str = ""
+    model_mask: str = ""
     is_corrected: bool = False
     failure: str = ""
     model: str = ""
@@ -62,6 +68,7 @@ class FrameRecord:
         area_px, spacing = int(np.count_nonzero(mask)), result.scan.spacing_mm(mask)
         return replace(
             self,
+            pixels=pixels_digest(mask),
             is_corrected=result.is_corrected,
             failure="",
             area_px=area_px,
@@ -82,7 +89,11 @@ class ScanRecord:
         input: That file's latest name.
         place: What its files are named after: `input`, until another scan takes that name.
         description: All of the scan but its pixels, so that it can be corrected once it is archived.
-        has_dicom: Whether its SEG and SR are written, from the masks as they are.
+        model_outcome: What the model said. `outcome` is that too, until a person accepts or corrects it.
+        decision: One of `DECISIONS`. It holds for as long as the masks' pixels stay the same.
+        reviewer: Who decided: a name, or the account that owns a mask which was edited on disk.
+        decided_at: When, as `now` gives it.
+        has_dicom: Whether its DICOM objects are written, from the masks and the decision as they are.
         failure: Why they cannot be.
     """
 
@@ -94,11 +105,31 @@ class ScanRecord:
     classes: Sequence[str]
     model: str
     model_key: str
+    model_outcome: str
     outcome: str
     decision: str = "pending"
+    reviewer: str = ""
+    decided_at: str = ""
     frames: Sequence[FrameRecord]
     has_dicom: bool = False
     failure: str = ""
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever its masks, its model or its decision do."""
+        state = [[frame.digest for frame in self.frames], self.model_key, self.decision, self.reviewer]
+        return hashlib.sha256(repr(state).encode()).hexdigest()[:16]
+
+    @property
+    def signature(self) -> Signature | None:
+        """Who accepted or corrected it, and when."""
+        is_approved = self.decision in ("accepted", "corrected")
+        return Signature(self.reviewer, datetime.fromisoformat(self.decided_at)) if is_approved else None
+
+    @property
+    def accession(self) -> str:
+        """The scan's accession number, if it has one."""
+        return self.description["attributes"].get("AccessionNumber", "")
 
     @property
     def is_dicom(self) -> bool:
@@ -122,13 +153,19 @@ class ScanRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class InputRecord:
-    """What a file in the input folder held when it had this `stamp_of`: a scan, or a failure."""
+    """What an input file held when it had this `stamp_of`: a scan, a failure, or a reason to skip it."""
 
     name: str
     stamp: list[int]
     fingerprint: str
     scan_id: str = ""
     failure: str = ""
+    skipped: str = ""
+
+
+def now() -> str:
+    """Return the time in UTC, as the index writes it."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def document_paths(place: str) -> list[str]:

@@ -110,11 +110,9 @@ class FolderSegmenter:
                 yield name, stamp
 
     def _is_done(self, record: ScanRecord | None) -> bool:
-        if record is None or not all((self._results.root / record.mask(f)).exists() for f in record.frames):
+        if record is None or not self._results.is_whole(record):
             return False
-        corrected = [frame.is_corrected for frame in record.frames]
-        # A corrected mask keeps the classes that it was drawn with.
-        is_kept = all(corrected) or (any(corrected) and record.classes != self._predictor.classes)
+        is_kept = record.decision != "pending" or any(frame.is_corrected for frame in record.frames)
         return is_kept or (record.model_key == self._predictor.model_key and not self.redo)
 
     def _store(self, result: ScanResult, model: str) -> None:

@@ -1,7 +1,6 @@
 """`results.csv` and `lesions.csv`, which are views of the index."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..dataset.folder import Folder
@@ -17,36 +16,36 @@ Row = dict[str, Any]
 _ATTRIBUTES = {"patient_id": "PatientID", "accession": "AccessionNumber", "study_uid": "StudyInstanceUID"}
 _COLUMNS = (
     *("input", "frame", "status", "message", "mask", "model", "area_px", "area_mm2", "review", "confidence"),
-    *("scan_id", "outcome", "decision", "presence", *_ATTRIBUTES),
+    *("scan_id", "outcome", "decision", "presence", *_ATTRIBUTES, "reviewer"),
 )
+_LESION_COLUMNS = ("input", "frame", "lesion", *LESION_COLUMNS, "scan_id", "outcome", "decision")
 _NOT_THE_MODELS = dict.fromkeys(("model", "review", "confidence"))
 _WAITING = "it is still being written, and waits for the next run."
 _EDITED = "its mask has been edited, and is kept and measured. Delete the mask to segment it again."
 _GONE = "its input is no longer in the folder."
 
 
-def list_rows(
-    results: ResultsFolder, folder: Folder, inputs: Mapping[str, InputRecord], records: Iterable[ScanRecord]
-) -> list[Row]:
-    """Return rows for every file of the input, and for archived scans for as long as their masks are kept."""
-    by_id = {record.scan_id: record for record in records}
-    rows = [
-        row for record in by_id.values() for row in _result_rows(results, record, inputs.get(record.input))
-    ]
-    unread = folder.skipped | {str(problem.name): problem.cause for problem in folder.problems}
-    for name in folder.images:
-        source = inputs.get(name)
-        if source and source.failure:
-            rows.append(
-                {"input": name, "status": "failed", "message": source.failure, "digest": source.fingerprint}
-            )
-        elif not (record := source and by_id.get(source.scan_id)):
-            unread[name] = _WAITING
-        elif record.input != name:
-            copy = {"scan_id": record.scan_id, "message": f"it is the same scan as {record.input}."}
-            rows.append({"input": name, "status": "skipped", **copy})
-    rows += [{"input": name, "status": "skipped", "message": why} for name, why in unread.items()]
-    return sorted(rows, key=lambda row: (row["input"], row.get("is_present", True)))
+def enter_listing(index: Index, folder: Folder, inputs: Mapping[str, InputRecord]) -> None:
+    """Note all that the input folder now holds, so that the tables can be written without it."""
+    reasons = folder.skipped | {str(problem.name): problem.cause for problem in folder.problems}
+    reasons |= {name: _WAITING for name in folder.images if name not in inputs}
+    skipped = [InputRecord(name=name, stamp=[], fingerprint="", skipped=why) for name, why in reasons.items()]
+    with index.locked():
+        index.replace_inputs([*skipped, *inputs.values()])
+
+
+def write_tables(results: ResultsFolder) -> list[Row]:
+    """Write both tables from the index alone, and return the rows of `results.csv`."""
+    with results.index.locked():
+        rows = _list_rows(results)
+        write_table(results.root / "results.csv", _COLUMNS, rows)
+        lesions = (
+            row | {"lesion": number, **lesion}
+            for row in rows
+            for number, lesion in enumerate(row.get("lesions", ()), 1)
+        )
+        write_table(results.root / "lesions.csv", _LESION_COLUMNS, lesions)
+    return rows
 
 
 def known_failures(index: Index) -> set[tuple[str, str]]:
@@ -58,22 +57,28 @@ def known_failures(index: Index) -> set[tuple[str, str]]:
         }
 
 
-def write_tables(root: Path, rows: Sequence[Row]) -> None:
-    """Write both tables."""
-    write_table(root / "results.csv", _COLUMNS, rows)
-    lesions = (
-        row | {"lesion": number, **lesion}
-        for row in rows
-        for number, lesion in enumerate(row.get("lesions", ()), 1)
-    )
-    write_table(
-        root / "lesions.csv", ("input", "frame", "lesion", *LESION_COLUMNS, "scan_id", "outcome"), lesions
-    )
+def _list_rows(results: ResultsFolder) -> list[Row]:
+    """Return rows for every file of the input, and for archived scans for as long as their masks are kept."""
+    inputs, by_id = results.index.inputs(), {record.scan_id: record for record in results.index.results()}
+    rows = [
+        row for record in by_id.values() for row in _result_rows(results, record, inputs.get(record.input))
+    ]
+    for name, source in inputs.items():
+        if source.failure:
+            rows.append(
+                {"input": name, "status": "failed", "message": source.failure, "digest": source.fingerprint}
+            )
+        elif not (record := by_id.get(source.scan_id)):
+            rows.append({"input": name, "status": "skipped", "message": source.skipped or _WAITING})
+        elif record.input != name:
+            copy = {"scan_id": record.scan_id, "message": f"it is the same scan as {record.input}."}
+            rows.append({"input": name, "status": "skipped", **copy})
+    return sorted(rows, key=lambda row: (row["input"], row.get("is_present", True)))
 
 
 def _result_rows(results: ResultsFolder, record: ScanRecord, source: InputRecord | None) -> Iterator[Row]:
     is_present = source is not None and source.scan_id == record.scan_id
-    common = {name: getattr(record, name) for name in ("input", "scan_id", "outcome", "decision")}
+    common = {name: getattr(record, name) for name in ("input", "scan_id", "outcome", "decision", "reviewer")}
     common |= {column: record.description["attributes"].get(name) for column, name in _ATTRIBUTES.items()}
     for frame in record.frames:
         if is_present or (results.root / record.mask(frame)).exists():

@@ -6,7 +6,7 @@ import uuid
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.datadict import dictionary_VM
@@ -28,6 +28,18 @@ _ALLOWED = {
 }
 
 
+class Signature(NamedTuple):
+    """Who accepted or corrected a result, and when."""
+
+    person: str
+    time: datetime
+
+    @property
+    def person_name(self) -> str:
+        """The person as a DICOM name. Free text is all family name, and holds none of DICOM's separators."""
+        return re.sub(r"[\\=^]", " ", self.person) + "^"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Source:
     """A DICOM image as one model segmented it.
@@ -36,12 +48,14 @@ class Source:
         model_key: Tells the model, with its transforms, from any other.
         result_key: Tells these masks and flags from any others.
         is_corrected: Whether a person has changed a mask.
+        signature: Who vouches for the result, if anyone does.
     """
 
     scan: Scan
     model_key: str
     result_key: str
     is_corrected: bool = False
+    signature: Signature | None = None
 
     @property
     def missing(self) -> list[str]:
@@ -81,15 +95,13 @@ class Source:
 
     def uid(self, *purpose: object) -> str:
         """Return a UID that follows from the scan's content, the model, the result and the purpose."""
-        return _derived_uid(self.scan.id, self.model_key, self.result_key, self.is_corrected, *purpose)
+        result = self.scan.id, self.model_key, self.result_key, self.is_corrected, *(self.signature or ())
+        return _derived_uid(*result, *purpose)
 
     def identity(self, modality: str) -> dict[str, Any]:
         """Return highdicom's arguments for a result. Those of one source series share a series."""
-        title = (
-            f"{modality}, corrected by a person"
-            if self.is_corrected
-            else f"automatic {modality}, not reviewed"
-        )
+        is_reviewed = self.is_corrected or self.signature
+        title = f"{modality}, reviewed by a person" if is_reviewed else f"automatic {modality}, not reviewed"
         return {
             "series_instance_uid": _derived_uid(self.image.SeriesInstanceUID, self.model_key, title),
             "series_number": _SERIES_NUMBERS[modality],

@@ -10,7 +10,7 @@ from pydicom.sr.coding import Code
 
 from ..dicom import MAKER
 from ..measurements import Lesion
-from .source import Source
+from .source import Signature, Source
 
 MAX_FINDINGS = 500
 _SCHEME = "99SONOSWITCH"
@@ -59,7 +59,7 @@ class ReportBuilder:
         del self._findings[MAX_FINDINGS:]
 
     def build(self) -> Dataset:
-        """Return the SR, marked as preliminary and unverified."""
+        """Return the SR: verified and final if it is signed, and else preliminary."""
         device = sr.DeviceObserverIdentifyingAttributes(uid=self._source.device_uid, name=MAKER)
         groups = [self._region(finding) for finding in sorted(self._findings, key=lambda item: item[:2])]
         report = sr.MeasurementReport(
@@ -70,6 +70,8 @@ class ReportBuilder:
             imaging_measurements=groups or [self._nothing_found()],
         )
         document = sr.ComprehensiveSR([self._source.image], report, **self._source.identity("SR"))
+        if self._source.signature:
+            self._sign(document, self._source.signature)
         for element in document.iterall():
             if element.keyword == "ContinuityOfContent":  # Viewers show CONTINUOUS items without their names.
                 element.value = "SEPARATE"
@@ -79,6 +81,16 @@ class ReportBuilder:
         scheme.CodingSchemeDesignator, scheme.CodingSchemeResponsibleOrganization = _SCHEME, MAKER
         document.CodingSchemeIdentificationSequence = [scheme]
         return document
+
+    def _sign(self, document: Dataset, signature: Signature) -> None:
+        observer = Dataset()
+        observer.VerifyingObserverName = signature.person_name
+        observer.VerifyingObserverIdentificationCodeSequence = []
+        observer.VerifyingOrganization = self._source.scan.attributes.get("InstitutionName") or "Not stated"
+        observer.VerificationDateTime = signature.time.strftime("%Y%m%d%H%M%S%z")
+        document.VerifyingObserverSequence = [observer]
+        document.VerificationFlag, document.CompletionFlag = "VERIFIED", "COMPLETE"
+        document.PreliminaryFlag = "FINAL"
 
     def _region(self, finding: _Finding) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
         frame, index, lesion, flags = finding
