@@ -1,29 +1,22 @@
 """Every report, in a real browser that can reach no network."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 import pytest
-from selenium import webdriver
 
 from sonoswitch import api
 from sonoswitch.scripts.dataset.phantoms import draw_phantom
 from tests import dicoms
-from tests.helpers import program, read_json, read_rows, save
+from tests.browsers import chromium
+from tests.helpers import read_json, read_rows, save
 
 NAMES = ["<b>x.png", "=1+1.png", 'a"><img src=x onerror=alert(1)>.png']
 
 
 @pytest.fixture(scope="module")
 def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium")
-    switches = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
-    switches += ["disable-component-update", "disable-sync", "host-resolver-rules=MAP * ~NOTFOUND"]
-    for switch in switches + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{switch}")
-    with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 

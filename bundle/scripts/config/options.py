@@ -188,6 +188,24 @@ _COMPARING = (
         if option.name not in ("recipe", "init_model", "labeled_ratio")
     ),
 )
+_SERVING = (
+    replace(
+        _FOLDERS[0], help="The scans to outline. Outlines go to its labels/. Default: synthetic phantoms."
+    ),
+    Option("results_dir", *PATH, "The output folder of an inference, to review."),
+    replace(_MODEL, help=f"Makes the first drafts. {_MODEL.help} Or none."),
+    Option("minutes", *POSITIVE, "The budget of each training. Default: the recipe's steps."),
+    replace(_WEIGHTS, help="As for training, with SAM 2.1 in sam2.1-hiera-tiny/. Default: download both."),
+    Option("host", *TEXT, "This machine's name, to serve others. That needs TLS. Default: 127.0.0.1."),
+    Option("port", "a whole number from 1 to 65535", number(int, 0, 65535), "Default: any free one."),
+    Option("tls_cert", *PATH, "The server's certificate, as PEM."),
+    Option("tls_key", *PATH, "Its private key."),
+    _CACHE,
+    replace(_LAYOUT[0], help="The folder for the outlines, if the scans' is read-only."),
+    *_LAYOUT[1:],
+    *_OUTLINES,
+    _SPLITTING[0],
+)
 _READING = (*_FOLDERS, _CACHE, *_LAYOUT, *_OUTLINES)
 
 WORKFLOWS = {
@@ -198,6 +216,12 @@ WORKFLOWS = {
             "check.yaml",
             "Read every file in a folder, and list all its problems.",
             (*_READING, *_SPLITTING, _SEED),
+        ),
+        (
+            "studio",
+            "studio.yaml",
+            "Outline scans, train on them and review results, in a browser.",
+            (*_SERVING, _SEED, *_RUNNING),
         ),
         (
             "training",

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import FileError
 from ..files import digest
+from ..formats.masks import is_model_guided
 from ..formats.outlines.reader import read_regions
 from ..formats.outlines.region import UNKNOWN, OutlineRef, Region
 from ..formats.scan import Scan
@@ -126,6 +127,11 @@ class Split:
     def with_role(self, role: str) -> list[Case]:
         """Return the `train`, `hidden`, `val` or `test` cases, in order."""
         return [case for case in self.cases if case.role == role]
+
+
+def scorable(root: Path, outlines: Sequence[OutlineRef]) -> tuple[OutlineRef, ...]:
+    """Leave out the outlines that began as a model's masks. A score on those would flatter that model."""
+    return tuple(own for own in outlines if not is_model_guided(root / own.file))
 
 
 def fingerprint_masks(root: Path, cases: list[Case]) -> tuple[Case, ...]:

@@ -112,6 +112,7 @@ def check_folder(options: DatasetOptions) -> Checked:
         trained = {key: split for key, split in history.items() if split == "train"}
         earlier = {**history, **known, **trained}
         cases = draw_splits(cases, seed=options.seed, holdout=options.holdout, earlier=earlier)
+    cases = [inspection.for_training(case) if case.split == "train" else case for case in cases]
     if options.labeled_ratio is not None:
         cases = hide_outlines(cases, options.labeled_ratio, folder)
     cases = [case for case in cases if case.name not in inspection.skipped]

@@ -39,7 +39,7 @@ def open_folder(
     if not root.is_dir():
         raise UserError(f"--dataset_dir {root} is not a folder.")
     folder = Folder(root=root, synthetic=dataset_dir is None)
-    labels = None if labels_dir is None else _labels_name(root, labels_dir, "labels_dir")
+    labels = None if labels_dir is None else labels_name(root, labels_dir, "labels_dir")
     naming = Naming(mask_suffix=mask_suffix, labels_dir=labels)
     names = dict.fromkeys([*folder.walk(PurePosixPath()), *(folder.walk(labels) if labels else ())])
     outlines = _sort(folder, {name: kind_of(root / name) for name in names}, naming)
@@ -73,7 +73,7 @@ def drop_model_masks(folder: Folder, *, empty_frames: str) -> None:
 
 def pair_predictions(folder: Folder, pred_dir: Path | str, mask_suffix: str) -> Folder:
     """Return a folder's images with the outlines in `pred_dir`, in place of their own."""
-    place = _labels_name(folder.root, pred_dir, "pred_dir")
+    place = labels_name(folder.root, pred_dir, "pred_dir")
     paired = Folder(root=folder.root, images=dict.fromkeys(folder.images, ()))
     pairing = Pairing(paired, Naming(mask_suffix=mask_suffix, labels_dir=place), keep_empty=True)
     truths = {(folder.root / outline.file).resolve() for own in folder.images.values() for outline in own}
@@ -127,7 +127,8 @@ def _masks_among(files: dict[PurePosixPath, Kind], naming: Naming) -> set[PurePo
     return masks
 
 
-def _labels_name(root: Path, labels_dir: Path | str, option: str) -> PurePosixPath:
+def labels_name(root: Path, labels_dir: Path | str, option: str) -> PurePosixPath:
+    """Return the path from the dataset folder to the one that an option names, or raise `UserError`."""
     labels = _locate(root, labels_dir, option)
     if not labels.is_dir() or root.resolve().is_relative_to(labels.resolve()):
         raise UserError(

@@ -28,6 +28,7 @@ class Folder:
         held_out: Where the user gave only a part of the split, the images in `val` and `test`.
         unlisted: The images that are left for training by lists of held-out images. They are not scored.
         patients: The manifest's patient of each image.
+        has_listed_masks: Whether the manifest, and not their names, pairs masks with images.
         label_names: What an export calls the values of its masks.
         notes: What the user should know, though it stops nothing.
     """
@@ -41,6 +42,7 @@ class Folder:
     held_out: dict[str, str] = field(default_factory=dict)
     unlisted: set[str] = field(default_factory=set)
     patients: dict[str, str] = field(default_factory=dict)
+    has_listed_masks: bool = False
     label_names: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 

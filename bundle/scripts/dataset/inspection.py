@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import FileError, UserError, bullets
-from .cases import Case, OutlineRules
+from .cases import Case, OutlineRules, scorable
 from .earlier import EarlierRun, inherited_pattern, related_runs
 from .folder import ORPHAN, Folder, is_clutter
 from .groups import form_groups
@@ -23,6 +23,7 @@ from .workers import attempt_all
 logger = logging.getLogger(__name__)
 
 _UNLISTED = "it is in no list"
+_GUIDED = "it began as a model's mask, so it may be trained on but never scored against"
 _MASK_LIKE = "it looks like a mask but is not named like one. See --mask_suffix and --labels_dir"
 
 
@@ -36,7 +37,8 @@ class Inspection:
         history: Earlier runs, on any folder.
 
     Attributes:
-        cases: The usable images, in the splits that the user gave them, or else in `train`.
+        cases: The usable images, in the splits that the user gave them, or else in `train`. They have
+            only the outlines that a score may rest on.
         facts: What each of them shows.
         earlier: The runs of `history` that were on this folder, or on some of its images.
         marks: For each case whose outline was read, the mark on each labelled frame.
@@ -68,6 +70,8 @@ class Inspection:
             self._enter(name, found)
         self.earlier = related_runs(history, self.facts)
         self.cases = self._cases(patient_pattern or inherited_pattern(self.earlier, self.facts))
+        for case in self.cases:
+            self.skipped |= {own.file: _GUIDED for own in folder.images[case.name] if own not in case.masks}
 
     @property
     def refused(self) -> set[object]:
@@ -79,6 +83,12 @@ class Inspection:
         """How to give the images outlines, going by the masks that were found without one."""
         strays = [name for name, why in self.skipped.items() if why in (_MASK_LIKE, ORPHAN)]
         return advise_on_pairing(self.facts, strays)
+
+    def for_training(self, case: Case) -> Case:
+        """Return a case with all its outlines."""
+        for own in (own for own in self.folder.images[case.name] if own not in case.masks):
+            self.skipped.pop(own.file, None)
+        return replace(case, masks=self.folder.images[case.name])
 
     def refuse(self, problem: FileError) -> None:
         """Record a fault that stops training."""
@@ -145,7 +155,7 @@ class Inspection:
         return [
             Case(
                 name=name,
-                masks=self.folder.images[name],
+                masks=scorable(self.folder.root, self.folder.images[name]),
                 split=splits.get(name, "train"),
                 fingerprint=facts.fingerprint,
                 pixels_fingerprint=facts.pixels_fingerprint,

@@ -89,6 +89,7 @@ def apply_manifest(
             folder.problems.append(FileError(path.name, f"line {number}: {error}"))
     default = "train" if any(listed.values()) else None
     folder.listed = {image: split or default for image, split in listed.items()}
+    folder.has_listed_masks = bool(masks)
     _replace_outlines(folder, masks)
 
 

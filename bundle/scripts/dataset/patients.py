@@ -4,12 +4,12 @@ import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from ..errors import UserError
 from ..formats.lists import fold
 from .folder import Folder
 from .naming import split_named, telling, words_of
-from .survey import Facts
 
 _PLACEHOLDER = re.compile(
     r"[\W_x]*|anon(ym(ous|i[sz]ed)?)?|de-?identified|unknown|none|null|nan|#?n/?a"
@@ -26,7 +26,15 @@ _CATEGORY = re.compile(
 _SOME_FOLDERS, _MANY_FOLDERS, _FILES_OF_A_PATIENT = 5, 12, 50
 
 
-def identify(facts: Mapping[str, Facts], folder: Folder, pattern: str | None) -> dict[str, tuple[str, ...]]:
+class _Header(Protocol):
+    @property
+    def patient(self) -> str: ...
+
+    @property
+    def study(self) -> str: ...
+
+
+def identify(facts: Mapping[str, _Header], folder: Folder, pattern: str | None) -> dict[str, tuple[str, ...]]:
     """Return what names each image's patient. It may be nothing.
 
     A DICOM file without a real PatientID is known by its study. Subfolders count only where nothing names

@@ -48,7 +48,7 @@ class Calibration:
         """Read the 2D ultrasound regions or, in a file that has no regions, its PixelSpacing."""
         items = header.get("SequenceOfUltrasoundRegions")
         found = cls._of_regions(header, items) if items else cls.uniform(_pixel_spacing(header))
-        sides = _numbers(header, "PixelAspectRatio")
+        sides = numbers(header, "PixelAspectRatio")
         is_stated = len(sides) == 2 and all(0 < side < np.inf for side in sides)
         return cls(found.regions, sides[0] / sides[1] if is_stated else 1)
 
@@ -82,12 +82,12 @@ def _pixel_spacing(header: Dataset) -> Sequence[float]:
     """An enhanced image has it in the groups that its frames share, or in each frame's. They must agree."""
     groups = (header.get(f"{kind}FunctionalGroupsSequence") or () for kind in ("Shared", "PerFrame"))
     measures = [item for own in groups for group in own for item in group.get("PixelMeasuresSequence") or ()]
-    stated = [own for item in measures if len(own := _numbers(item, "PixelSpacing")) == 2]
+    stated = [own for item in measures if len(own := numbers(item, "PixelSpacing")) == 2]
     agreed = stated[0] if stated and np.allclose(stated, stated[0], rtol=1e-3) else []
-    return _numbers(header, "PixelSpacing") or agreed
+    return numbers(header, "PixelSpacing") or agreed
 
 
-def _numbers(item: Dataset, keyword: str) -> list[float]:
+def numbers(item: Dataset, keyword: str) -> list[float]:
     """Return an attribute's values, or none if any is not a number, as with a decimal comma."""
     try:
         return [float(value) for value in np.atleast_1d(item.get(keyword) or [])]

@@ -10,7 +10,7 @@ import pydicom
 from pydicom import uid
 
 from ..errors import FileError, reading
-from .calibration import Calibration
+from .calibration import Calibration, numbers
 from .dicom_colours import read_palette
 from .dicom_pixels import IN_MEMORY, frame_count, stored_frames, transfer_syntax
 from .grey import as_frame, black_and_white
@@ -51,6 +51,7 @@ class DicomScan(Scan):
             super().__init__(path, (header.Rows, header.Columns), frame_count(header))
             self.attributes = _attributes(header)
             self.calibration = Calibration.of(header)
+            self.frame_ms = next((ms for ms in numbers(header, "FrameTime") if 0 < ms < np.inf), None)
 
     def _decode(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
         for pixels in stored_frames(self._source, self.header, indices):

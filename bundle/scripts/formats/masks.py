@@ -2,6 +2,7 @@
 
 import colorsys
 import hashlib
+import io
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ PALETTE = np.array(
 )
 """The colour of each class number."""
 
-_SEAL = "sonoswitch-pixels"
+_SEAL, _GUIDED = "sonoswitch-pixels", "sonoswitch-model-guided"
 
 
 class PackedMask:
@@ -35,12 +36,18 @@ class PackedMask:
 
 def write_mask(path: Path, mask: np.ndarray, *, is_sealed: bool = True) -> None:
     """Write (H, W) class numbers as a palette PNG. Only a model's own are sealed."""
-    picture = Image.fromarray(mask)
-    picture.putpalette(PALETTE.tobytes())
-    text = PngImagePlugin.PngInfo()
-    text.add_text(_SEAL, _seal(mask) if is_sealed else "")
     with atomic_write(path) as stream:
-        picture.save(stream, "PNG", pnginfo=text, compress_level=3)
+        stream.write(_palette_png(mask, _SEAL, _seal(mask) if is_sealed else ""))
+
+
+def encode_outline(mask: np.ndarray, *, is_guided: bool) -> bytes:
+    """Return a person's outline as such a PNG. A guided one is a model's mask that they have approved."""
+    return _palette_png(mask, _GUIDED, "yes" if is_guided else "")
+
+
+def is_model_guided(path: Path) -> bool:
+    """Say whether an outline file was encoded as guided."""
+    return path.suffix.lower() == ".png" and bool(png_text(path, _GUIDED))
 
 
 def write_volume_mask(path: Path, masks: np.ndarray, source: VolumeScan, *, is_sealed: bool = True) -> None:
@@ -84,6 +91,14 @@ def png_text(path: Path, key: str) -> str | None:
     with suppress(FileError), reading(path), PngImagePlugin.PngImageFile(path) as picture:
         return picture.info.get(key)
     return None
+
+
+def _palette_png(mask: np.ndarray, key: str, note: str) -> bytes:
+    picture, text, encoded = Image.fromarray(mask), PngImagePlugin.PngInfo(), io.BytesIO()
+    picture.putpalette(PALETTE.tobytes())
+    text.add_text(key, note)
+    picture.save(encoded, "PNG", pnginfo=text, compress_level=3)
+    return encoded.getvalue()
 
 
 def _seal(masks: np.ndarray) -> str:

@@ -26,12 +26,20 @@ class Lesion:
         measures: Its values for `LESION_COLUMNS`. Those in millimetres are there only if its scale is known.
         inside: Its pixels, in the box around it.
         corner: The row and column where that box starts.
+        scale: A pixel's height and width, in millimetres if they are known.
     """
 
     number: int
     measures: dict[str, float]
     inside: PackedMask
     corner: np.ndarray
+    scale: np.ndarray
+
+    @property
+    def calipers(self) -> np.ndarray:
+        """(2, 2, 2): the long and the short axis, each as the row and column of its two ends."""
+        pixels = np.argwhere(self.inside.unpack()) + self.corner + 0.5
+        return _axes(pixels, self.scale) / self.scale
 
     @property
     def outline(self) -> np.ndarray:
@@ -57,33 +65,48 @@ def find_lesions(
         inside, corner = regions[box] == index, np.array([side.start for side in box])
         alone = np.zeros(mask.shape, dtype=bool)
         alone[box] = inside
-        measures = _measures(np.argwhere(inside) + corner, spacing_of(alone), aspect)
+        spacing = spacing_of(alone)
+        scale = np.array(spacing or (aspect, 1))
         lesions.append(
             Lesion(
-                number=int(mask[box][inside][0]), measures=measures, inside=PackedMask(inside), corner=corner
+                number=int(mask[box][inside][0]),
+                measures=_measures(np.argwhere(inside) + corner, scale, is_mm=bool(spacing)),
+                inside=PackedMask(inside),
+                corner=corner,
+                scale=scale,
             )
         )
     return sorted(lesions, key=lambda lesion: -lesion.measures["area_px"])
 
 
-def _measures(pixels: np.ndarray, spacing_mm: Spacing | None, aspect: float) -> dict[str, float]:
-    centre, scale = pixels.mean(0), np.array(spacing_mm or (aspect, 1))
+def _measures(pixels: np.ndarray, scale: np.ndarray, *, is_mm: bool) -> dict[str, float]:
+    centre = pixels.mean(0)
     height, width = (np.ptp(pixels, axis=0) + 1) * scale
     values = {"height_to_width": height / width, "centre_row": centre[0], "centre_col": centre[1]}
-    values["long_axis_px"], values["short_axis_px"] = _axes(pixels, np.ones(2))
-    if spacing_mm:
+    values["long_axis_px"], values["short_axis_px"] = _lengths(_axes(pixels, np.ones(2)))
+    if is_mm:
         values["area_mm2"] = len(pixels) * scale.prod()
-        values["long_axis_mm"], values["short_axis_mm"] = _axes(pixels, scale)
+        values["long_axis_mm"], values["short_axis_mm"] = _lengths(_axes(pixels, scale))
         values["centre_row_mm"], values["centre_col_mm"] = centre * scale
     return {"area_px": len(pixels)} | {name: round(float(value), _DIGITS) for name, value in values.items()}
 
 
-def _axes(pixels: np.ndarray, scale: np.ndarray) -> list[float]:
-    """Return the extents along the two principal axes, which unequal spacing turns, the longer first."""
+def _axes(pixels: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Return the ends of the two principal axes, which unequal spacing turns, the longer first.
+
+    They span the region's whole extent, and cross in the middle of it.
+    """
     points = (pixels - pixels.mean(0)) * scale
     directions = np.linalg.eigh((points.T @ points / len(points)).round(9)).eigenvectors
-    one_pixel = np.linalg.norm(scale[:, None] * directions, axis=0)
-    return sorted(np.ptp(points @ directions, axis=0) + one_pixel, reverse=True)
+    along, one_pixel = points @ directions, np.linalg.norm(scale[:, None] * directions, axis=0)
+    middle = pixels.mean(0) * scale + directions @ (along.min(0) + along.max(0)) / 2
+    halves = (directions * (np.ptp(along, axis=0) + one_pixel) / 2).T
+    ends = np.stack([middle - halves, middle + halves], axis=1)
+    return ends[np.argsort(-_lengths(ends))]
+
+
+def _lengths(ends: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
 
 
 def _outline(inside: np.ndarray) -> np.ndarray:

@@ -28,12 +28,14 @@ class Scan:
         attributes: What a DICOM header says of the patient, the study and the scanner, by keyword.
         affine: For a volume, from its file's (column, row, slice) to RAS millimetres.
         turn: For a volume that is not stored upright, what makes it so.
+        frame_ms: The time from one frame of a cine to the next, if its file states it.
     """
 
     attributes: Mapping[str, str] = {}
     calibration = Calibration()
     affine: np.ndarray | None = None
     turn: Turn | None = None
+    frame_ms: float | None = None
 
     def __init__(self, path: Path, shape: Sequence[int], count: int = 1) -> None:
         check_size(path, shape, count)

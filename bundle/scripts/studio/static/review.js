@@ -1,0 +1,95 @@
+// The screen for reviewing. Corrections stay in the page until the reviewer signs them.
+
+import { action } from "./actions.js";
+import { request } from "./api.js";
+import { Bench } from "./bench.js";
+import { announce, ask, html, section } from "./dom.js";
+
+const FILTERS = { pending: "Waiting", accepted: "Accepted", corrected: "Corrected", rejected: "Rejected", all: "All" };
+const OUTCOMES = { found: "Lesion found", none: "No lesion", withheld: "The model cannot tell. Any outline is a guess" };
+
+// For each result with unsigned corrections: the revision that they were made on, and each frame's drawing.
+const unsigned = new Map();
+addEventListener("beforeunload", (event) => unsigned.size && event.preventDefault());
+
+export class Review extends Bench {
+  emptyText = "There is no result in this list.";
+
+  constructor({ has_dataset }) {
+    super({ screen: "review", shelf: "results", filters: FILTERS });
+    this.hasDataset = has_dataset;
+  }
+
+  // A decision is on the revision that was first shown, whichever frames have been looked at since.
+  async open(key, frame) {
+    this.seen = unsigned.get(key)?.seen;
+    await super.open(key, frame);
+  }
+
+  firstStep({ key, frame, drawing, revision }) {
+    this.seen ??= revision;
+    return { drawing: unsigned.get(key)?.drawings[frame] ?? drawing };
+  }
+
+  onStep({ drawing }) {
+    const drawings = { ...unsigned.get(this.key)?.drawings, [this.view.frame]: drawing };
+    if (drawing.mask === this.view.drawing.mask) delete drawings[this.view.frame];
+    if (Object.keys(drawings).length) unsigned.set(this.key, { seen: this.seen, drawings });
+    else unsigned.delete(this.key);
+    this.render();
+  }
+
+  async sign() {
+    const name = (await ask("Your name, as the results will carry it"))?.trim();
+    if (name) sessionStorage.reviewer = name;
+    await this.refresh();
+  }
+
+  async decide(decision, { is_normal = false } = {}) {
+    if (!sessionStorage.reviewer) await this.sign();
+    if (!sessionStorage.reviewer) return;
+    const { key } = this;
+    const drawings = Object.entries((decision === "corrected" && unsigned.get(key)?.drawings) || {});
+    const masks = Object.fromEntries(drawings.map(([frame, { mask }]) => [frame, mask]));
+    const choice = { decision, masks, is_normal, person: sessionStorage.reviewer, seen: this.seen };
+    const forget = (error) => (error.isStale && unsigned.delete(key), Promise.reject(error));
+    const item = await this.unlessStale(() => request("PUT", `results/${key}`, choice).catch(forget));
+    unsigned.delete(key);
+    this.update(item);
+    const isLast = this.place === this.items.length - 1;
+    if (decision === "pending" || isLast) await this.open(key);
+    if (decision !== "pending") await this.advance(1);
+  }
+
+  async addToTraining() {
+    const { added, failures } = await request("POST", "results/training");
+    announce([`Added to the training folder: ${added}.`, ...failures].join("\n"), failures.length ? "error" : "note");
+  }
+
+  summary() {
+    return section(
+      "Reviewer",
+      action("s", sessionStorage.reviewer ?? "Sign in", () => this.sign()),
+      this.hasDataset && action("m", "Add approved to training", () => this.addToTraining()),
+    );
+  }
+
+  verdict() {
+    const { outcome, flags, state, reviewer, model } = this.view;
+    const isCorrected = unsigned.has(this.key);
+    const decide = (key, label, decision, options) =>
+      action(key, label, () => this.decide(isCorrected && decision === "accepted" ? "corrected" : decision, options), {
+        class: key === "Enter" ? "primary decides" : "decides",
+      });
+    const signed = state !== "pending" && `${state[0].toUpperCase()}${state.slice(1)} by ${reviewer}`;
+    return section(
+      "This result",
+      html("p", { class: `status ${outcome}`, role: "status" }, isCorrected ? "Corrected, not yet signed" : signed || OUTCOMES[outcome]),
+      html("ul", { class: "flags" }, flags.map((flag) => html("li", {}, flag))),
+      decide("Enter", isCorrected ? "Sign the correction" : "Accept", "accepted"),
+      html("div", { class: "pairs" }, decide("n", "No lesion", "corrected", { is_normal: true }), decide("r", "Reject", "rejected")),
+      signed && decide("u", "Take the decision back", "pending"),
+      html("p", { class: "quiet" }, model),
+    );
+  }
+}
