@@ -99,6 +99,7 @@ class Outliner:
     def _answer(self, image: Hashable, encoding: Encoding, prompts: Prompts) -> torch.Tensor:
         """Each click corrects the answer to those before it, which is nearly always still kept."""
 
+        @torch.no_grad()
         def decode() -> torch.Tensor:
             draft = self._answer(image, encoding, prompts.earlier) if prompts.earlier else None
             return answer(self._decoder, encoding, prompts, draft)
