@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The install compiles nothing, so each module must keep its bytecode once it is used.
 unexport PYTHONDONTWRITEBYTECODE
 
-DEBIAN_TOOLS := chromium chromium-driver dicom3tools
+DEBIAN_TOOLS := chromium chromium-driver dicom3tools dcmtk orthanc orthanc-dicomweb
 
 .PHONY: install tools demo test format
 
@@ -19,9 +19,10 @@ demo: install
 	$(BIN)/sonoswitch training
 	$(BIN)/sonoswitch inference
 
-# A browser and a DICOM validator. Without them, their tests are skipped.
+# A browser, a DICOM validator and two DICOM peers. Without them, their tests are skipped.
 tools:
-	@command -v chromedriver >/dev/null && command -v dciodvfy >/dev/null \
+	@command -v chromedriver >/dev/null && command -v dciodvfy >/dev/null && command -v dsrdump >/dev/null \
+		&& test -e /usr/share/orthanc/plugins/libOrthancDicomWeb.so \
 		|| { apt-get update -qq && apt-get install -qq --no-install-recommends $(DEBIAN_TOOLS) >/dev/null; } \
 		|| echo "For every test to run, install: $(DEBIAN_TOOLS)"
 

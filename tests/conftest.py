@@ -8,6 +8,7 @@ from sonoswitch.scripts.dataset.phantoms import Phantoms
 from sonoswitch.scripts.training.trainer import MethodTrainer
 from tests.helpers import TINY, read_rows
 from tests.known_model import known, withholding_nothing
+from tests.peers import Orthanc
 
 # Tiny tensors gain nothing from threads, and threads stall badly on a busy machine.
 torch.set_num_threads(1)
@@ -92,3 +93,16 @@ def cut_short(train, monkeypatch):
             train(checkpoint_seconds=0, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _orthanc(tmp_path_factory):
+    with Orthanc(tmp_path_factory.mktemp("orthanc")) as server:
+        yield server
+
+
+@pytest.fixture
+def orthanc(_orthanc):
+    """An empty PACS."""
+    _orthanc.empty()
+    return _orthanc

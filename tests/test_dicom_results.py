@@ -21,7 +21,7 @@ PATIENT |= {"PatientSex": "U", "PatientBirthDate": "00000000"}  # Not allowed, b
 
 def errors(path):
     lines = command(program("dciodvfy"), path, errors="replace").stderr.splitlines()
-    assert {"Segmentation", "ComprehensiveSR"} & set(lines)
+    assert {"Segmentation", "ComprehensiveSR", "SCImage"} & set(lines)
     return [line for line in lines if line.startswith("Error")]
 
 
@@ -69,10 +69,10 @@ def test_several_classes_on_frames_that_do_not_fill_whole_bytes():
         for index, mask in enumerate(masks)
     ]
     result = api.ScanResult(scan=scan, frames=frames, classes=["background", "cyst", "mass"], model_key="b")
-    for name, document in zip(("seg", "sr"), result.to_dicom(), strict=True):
+    for name, document in zip(("seg", "sr", "overlay"), result.to_dicom(), strict=True):
         document.save_as(name)
     np.testing.assert_array_equal(planes("seg", dataset, 11), masks)
-    assert errors("seg") == errors("sr") == []
+    assert errors("seg") == errors("sr") == errors("overlay") == []
 
 
 def test_uids_follow_from_the_image_and_the_model_alone(infer, other_model):
@@ -86,7 +86,8 @@ def test_uids_follow_from_the_image_and_the_model_alone(infer, other_model):
     first = uids("first")
     Path("in/a").write_bytes(b"forwarded" + Path("in/a").read_bytes()[9:])
     assert first == uids("again")
-    assert len({*first, *uids("other", model=other_model)}) == 16
+    other = uids("other", model=other_model)
+    assert (len({*first[::2], *other[::2]}), first[1::2]) == (12, other[1::2])
 
 
 def test_an_old_style_header_gives_valid_results_and_one_without_a_study_fails_by_name(infer):
@@ -119,9 +120,9 @@ def results_of(dataset):
     scan = api.open_scan(dicoms.write("source", dataset))
     frame = api.FrameResult(scan=scan, index=0, packed=PackedMask(lesion()), confidence=0.9)
     result = api.ScanResult(scan=scan, frames=[frame], classes=["background", "mass"], model_key="model-7")
-    for name, document in zip(("seg", "sr"), result.to_dicom(), strict=True):
+    for name, document in zip(("seg", "sr", "overlay"), result.to_dicom(), strict=True):
         document.save_as(name)
-    assert errors("seg") == errors("sr") == []
+    assert errors("seg") == errors("sr") == errors("overlay") == []
     return pydicom.dcmread("seg"), pydicom.dcmread("sr")
 
 

@@ -9,7 +9,7 @@ SCRIPTS = BUNDLE / "scripts"
 LAYERS = [
     *("errors", "files", "randomness", "formats", "output_folder", "ranks", "hardware", "tensor_files"),
     *("ops", "networks", "dataset", "transforms", "model", "prediction", "evaluation", "results", "reports"),
-    *("registry", "training", "config", "runs", "commands"),
+    *("pacs", "registry", "training", "config", "runs", "commands"),
 ]
 WITHOUT_TORCH = LAYERS[: LAYERS.index("ranks")]
 

@@ -23,7 +23,8 @@ from sonoswitch.scripts.errors import FileError
 from sonoswitch.scripts.formats.masks import PALETTE
 from sonoswitch.scripts.model.export import AsNetwork
 from sonoswitch.scripts.results.corrections import read_correction
-from sonoswitch.scripts.results.index import Event, Index
+from sonoswitch.scripts.results.index import Index
+from sonoswitch.scripts.results.records import Event
 from tests import dicoms
 from tests.helpers import (
     PHANTOM,
@@ -124,7 +125,7 @@ def test_an_edit_that_cannot_be_read_fails_once_by_name_and_takes_the_dicom_resu
     ]
     assert not uids()
     save(mask, 255 * BOX)
-    assert (infer()[0]["area_px"], len(uids())) == ("200", 2)
+    assert (infer()[0]["area_px"], len(uids())) == ("200", 3)
 
 
 def test_an_archived_volumes_edit_is_measured_on_its_own_grid(infer):
@@ -185,7 +186,7 @@ def test_other_content_gives_other_uids_and_the_same_gives_the_same(trained):
         for own in (result, same, model.examine(other), one_pixel)
     ]
     assert found[0] == found[1]
-    assert len({uid for own in found for uid in own}) == 6
+    assert len({uid for own in found for uid in own}) == 9
 
 
 @pytest.mark.parametrize(("name", "content"), [("results.csv", "mine"), ("day/a.json", '{"shapes": []}')])
@@ -290,7 +291,7 @@ def test_a_copy_that_stalled_leaves_no_false_result(infer):
     stalled = uids()
     Path("in/IM_1").write_bytes(whole)
     assert len(infer()) == 1
-    assert (len(uids()), uids() & stalled) == (2, set())
+    assert (len(uids()), uids() & stalled) == (3, set())
 
 
 def test_only_other_pixels_are_a_correction(infer, other_model):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import highdicom
 import numpy as np
+import pydicom
 import pytest
 
 from sonoswitch import api
@@ -160,7 +161,14 @@ class Hospital:
             == sum(float(row["area_mm2"]) for row in rows)
         )
         assert document.PatientID == rows[0]["patient_id"] == scan.source.PatientID
-        return {*paths, seg, report}
+        overlay = Path(f"out/dicom/{place}_overlay.dcm")
+        if scan not in self.inbox.values() and not overlay.exists():
+            return {*paths, seg, report}
+        assert (
+            pydicom.dcmread(overlay).SourceImageSequence[0].ReferencedSOPInstanceUID
+            == scan.source.SOPInstanceUID
+        )
+        return {*paths, seg, report, overlay}
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 3))))

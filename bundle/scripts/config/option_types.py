@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,18 @@ def several(convert: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     return lambda text: list(
         dict.fromkeys(convert(item.strip(" '\"")) for item in text.strip("[]()").split(","))
     )
+
+
+def days(text: str) -> tuple[date | None, date | None]:
+    """Read a day or a range of days, either end of which may be open. A day is 20240131 or 2024-01-31."""
+    day = r"(\d{8}|\d{4}-\d\d-\d\d)?"
+    match = re.fullmatch(rf"{day}(-|\.\.)?{day}", text)
+    if not match or not (match[1] or match[3]):
+        raise ValueError(text)
+    first, last = (own and date.fromisoformat(own) for own in match.group(1, 3 if match[2] else 1))
+    if (first and last and first > last) or (match[3] and not match[2]):
+        raise ValueError(text)
+    return first or None, last or None
 
 
 def regex(text: str) -> str:

@@ -12,6 +12,7 @@ from .option_types import (
     SWITCH,
     TEXT,
     Option,
+    days,
     matching,
     number,
     regex,
@@ -144,7 +145,7 @@ _SPLIT = Option(
 )
 _SEGMENTING = (
     Option("redo", *SWITCH, "Segment the unchanged images too. Edited masks are still kept."),
-    Option("dicom", *SWITCH, "Write a SEG and an SR for each DICOM image. Default: true."),
+    Option("dicom", *SWITCH, "Write a SEG, an SR and an overlay for each DICOM image. Default: true."),
     Option("batch_size", *COUNT, "Images in one pass. Default: 4 on a CPU, 32 on a GPU."),
     Option("amp", *SWITCH, "Segment in bfloat16: faster where the hardware has it. Default: false."),
 )
@@ -187,6 +188,62 @@ _COMPARING = (
         for option in (*_TRAINING, *_SPLITTING)
         if option.name not in ("recipe", "init_model", "labeled_ratio")
     ),
+)
+_AE_TITLE = matching(r"(?=.*\S)[ -\[\]-~]{1,16}", str.strip)
+_PACS = (
+    Option(
+        "pacs", *TEXT, "dicom://AETITLE@host:port, dicoms:// over TLS, or the http(s):// root of DICOMweb."
+    ),
+    Option("ae_title", "up to 16 plain characters", _AE_TITLE, "Our own AE title. Default: SONOSWITCH."),
+)
+_RETRY = Option(
+    "retry_seconds",
+    "a number from 0",
+    number(float, math.nextafter(0, -1)),
+    "How long to wait for a PACS that is out of service. Default: 30.",
+)
+_PORT = Option("port", "a port from 1 to 65535", number(int, 0, 65535), "Where to listen. Default: 11112.")
+_ALLOW = Option("allow", "AE titles between commas", several(_AE_TITLE), "The AE titles that may send.")
+_RECEIVING = (
+    Option(
+        "host", *TEXT, "The address to listen on; 0.0.0.0 is all. Default: 127.0.0.1, this machine alone."
+    ),
+    Option("tls", *SWITCH, "Listen over TLS, with SONOSWITCH_TLS_CERT and SONOSWITCH_TLS_KEY."),
+    Option("max_object_mb", *POSITIVE, "Refuse a larger object. Default: 1000."),
+    Option("min_free_mb", *POSITIVE, "Refuse every object while the disk has less free. Default: 500."),
+)
+_SENDING = (
+    Option("unreviewed", *SWITCH, "Also send results with no decision and no flag, as preliminary."),
+    Option(
+        "objects",
+        "some of overlay, sr and seg",
+        several(matching("overlay|sr|seg")),
+        "The kinds to send. Default: overlay,sr,seg.",
+    ),
+)
+_PULLING = (
+    Option("output_dir", *PATH, "Where to put the scans. Default: scans."),
+    Option(
+        "dates",
+        "a day or a range, as in 20240131, 20240101-20240630 or 20240101-",
+        days,
+        "The studies' dates: 20240131, 20240101-20240630 or 20240101-. Default: all.",
+    ),
+    Option(
+        "description",
+        "up to 62 characters, with no backslash",
+        matching(r"[^\\\x00-\x1f]{1,62}"),
+        "Text that the study's description holds, such as BREAST.",
+    ),
+    Option("limit", *COUNT, "How many scans at most, from the newest studies. Default: all."),
+    replace(_PORT, help="Fetch by C-MOVE to this port. Default: fetch by C-GET."),
+    replace(_ALLOW, help="For C-MOVE, the AE titles that the PACS sends as. Default: its own."),
+)
+_LISTENING = (Option("output_dir", *PATH, "The results folder. Default: results."), _PORT, _ALLOW)
+_RESULTS = Option("results_dir", *PATH, "The output of inference or listen. Default: results.")
+_STATUS = (
+    Option("accession", *TEXT, "Print the audit trail of this accession number."),
+    Option("weekly", *SWITCH, "Also write the report by week."),
 )
 _READING = (*_FOLDERS, _CACHE, *_LAYOUT, *_OUTLINES)
 
@@ -245,6 +302,20 @@ WORKFLOWS = {
             (_MODEL, _INSTALL, *_FOLDERS, *_REGISTRY),
         ),
         ("promote", "promote.yaml", "Make a registered version the champion.", (*_PROMOTING, *_REGISTRY)),
+        ("pull", "pull.yaml", "Fetch ultrasound from a PACS.", (*_PACS, *_PULLING, *_RECEIVING, _RETRY)),
+        (
+            "listen",
+            "listen.yaml",
+            "Receive scans as a DICOM node, segment them, and send the results.",
+            (*_LISTENING, *_RECEIVING, _MODEL, *_PACS, *_SENDING, *_SEGMENTING[2:], *_RUNNING),
+        ),
+        ("send", "send.yaml", "Send approved results to a PACS.", (_RESULTS, *_PACS, *_SENDING, _RETRY)),
+        (
+            "status",
+            "status.yaml",
+            "Show a results folder's counts, health and history.",
+            (_RESULTS, *_STATUS),
+        ),
     ]
 }
 

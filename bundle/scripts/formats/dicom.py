@@ -89,6 +89,11 @@ def read_header(path: Path) -> pydicom.Dataset:
     return pydicom.dcmread(path, stop_before_pixels=True, force=True)
 
 
+def is_own(header: pydicom.Dataset) -> bool:
+    """Say whether an object is one of SonoSwitch's results."""
+    return header.get("Manufacturer") == MAKER
+
+
 def as_text(value: object) -> str:
     """Return a value as its file has it: pydicom splits text at each backslash. Codes become JSON."""
     if isinstance(value, pydicom.Sequence):

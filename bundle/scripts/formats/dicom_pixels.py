@@ -35,6 +35,7 @@ _DECODERS = {
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls"),
     **dict.fromkeys(jpeg_plugin.DECODER_DEPENDENCIES, jpeg_plugin.NAME),
 }
+READABLE_SYNTAXES = tuple(_DECODERS)
 _KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _NEEDED = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "PhotometricInterpretation")
 _UNDEFINED_LENGTH = 0xFFFFFFFF

@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 from pydicom import Dataset
 from pydicom.filereader import read_file_meta_info
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from ..errors import FileError, reading
 from . import dicom, pictures, volumes
@@ -32,6 +33,7 @@ class Kind(Enum):
     HIDDEN = "a hidden file"
     PARTIAL = "a copy that has not finished"
     DICOM_DOCUMENT = "a DICOM file without an image, such as a report or a DICOMDIR"
+    OVERLAY = "a picture of one of SonoSwitch's own results"
     VIDEO = "a video, which is not read. Export it as DICOM, or its frames as pictures"
     OTHER = "not an image"
 
@@ -67,6 +69,8 @@ def _by_content(path: Path) -> Kind:
             sop_class = read_file_meta_info(path).get("MediaStorageSOPClassUID")
             if sop_class in _SEGMENTATION_CLASSES:
                 return Kind.SEGMENTATION
+            if sop_class == SecondaryCaptureImageStorage and dicom.is_own(dicom.read_header(path)):
+                return Kind.OVERLAY
             is_document = sop_class and sop_class.type == "SOP Class" and "Image" not in sop_class.name
             return (
                 Kind.DICOM_DOCUMENT if is_document and "Rows" not in dicom.read_header(path) else Kind.DICOM

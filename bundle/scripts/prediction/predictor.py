@@ -124,7 +124,11 @@ class Predictor:
             frames = [self._frame_result(prepared.scan, item, outputs) for item, outputs in pairs]
             if len(frames) == len(prepared.indices):
                 yield ScanResult(
-                    scan=prepared.scan, frames=frames, classes=self.classes, model_key=self.model_key
+                    scan=prepared.scan,
+                    frames=frames,
+                    classes=self.classes,
+                    model_key=self.model_key,
+                    can_rule_out=self.reviewer.limits is not None,
                 )
 
     def outputs(self, items: Iterable[Prepared]) -> Iterator[tuple[Prepared, Outputs]]:

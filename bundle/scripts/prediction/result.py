@@ -58,14 +58,20 @@ class ScanResult:
     Attributes:
         classes: The name of each class, the background first.
         model_key: Tells the model, with its transforms, from any other.
+        model_name: The model's name in the registry, if it has one.
+        can_rule_out: Whether the model's `none` rests on limits that it learned, not just on an empty mask.
         signature: Who accepted or corrected it, if anyone has.
+        sent_reports: The UIDs of this scan's SRs that a PACS has, the oldest first.
     """
 
     scan: Scan
     frames: Sequence[FrameResult]
     classes: Sequence[str]
     model_key: str
+    model_name: str = ""
+    can_rule_out: bool = False
     signature: Signature | None = None
+    sent_reports: Sequence[str] = ()
 
     @property
     def masks(self) -> np.ndarray:
@@ -96,8 +102,16 @@ class ScanResult:
             return "found"
         return "none" if set(outcomes) == {"none"} else "withheld"
 
+    @property
+    def best_frame(self) -> int:
+        """The frame that shows the result best: the first of those with the largest area of lesions."""
+        return max(self.frames, key=lambda f: sum(lesion.measures["area_px"] for lesion in f.lesions)).index
+
     def to_dicom(self) -> list[Dataset]:
-        """Return the SEG and the SR, or none if it is `withheld`. A scan without UIDs raises `UserError`."""
+        """Return the SEG, the SR and, while the scan's pixels can be read, the overlay.
+
+        A `withheld` result has none, and a scan without UIDs raises `UserError`.
+        """
         if self.outcome == "withheld":
             return []
         # Importing highdicom takes most of a second.
@@ -109,13 +123,16 @@ class ScanResult:
         source = Source(
             scan=self.scan,
             model_key=self.model_key,
+            model_name=self.model_name or self.model_key,
             result_key=content.hexdigest(),
             is_corrected=any(frame.is_corrected for frame in self.frames),
             signature=self.signature,
+            may_rule_out=self.can_rule_out or bool(self.signature),
+            sent_reports=self.sent_reports,
         )
         unanswered = {} if self.signature else FLAGS  # A person has had the second look that a flag asks for.
         frames = (
             (f.index, f.mask, f.lesions, {flag: unanswered[flag] for flag in unanswered if flag in f.flags})
             for f in self.frames
         )
-        return build_documents(source, self.classes, frames)
+        return build_documents(source, self.classes, frames, best_frame=self.best_frame)

@@ -146,6 +146,15 @@ def find_registered(address: str, store: Store) -> FoundModel | None:
         return FoundModel(StoredModel.open(Path(folder)), f"models:/{version.name}/{version.version}")
 
 
+def resolve(address: str, store: Store) -> str | None:
+    """Return the version that a `models:/` address means now, without downloading it."""
+    if store.is_empty:
+        return None
+    with store.client() as client:
+        version = _version(client, **parse_address(address))
+    return f"models:/{version.name}/{version.version}" if version else None
+
+
 def parse_address(address: str) -> dict[str, str]:
     """Return the `name` of a `models:/` address, and its `alias` or `version`."""
     parts = _ADDRESS.fullmatch(address)

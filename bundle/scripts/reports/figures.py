@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, ScalarFormatter
 
 _BLUE, _ORANGE, _GREY = "#0072b2", "#d55e00", "#55606b"
 _CURVE_POINTS = 100
+_WEEK_LABELS = 4
 
 
 def bland_altman(sizes: np.ndarray, agreement: Mapping[str, Any], name: str) -> str:
@@ -35,6 +37,19 @@ def trade_off(lesions: np.ndarray, normals: np.ndarray, summary: Mapping[str, An
     own = (100 * summary[name]["mean"] for name in ("false_alarms", "missed"))
     axes.plot(*own, "o", color=_ORANGE, clip_on=False, label=f"Withholding {summary['withheld']['mean']:.0%}")
     axes.set(xlim=(0, 100), ylim=(0, 100))
+    axes.legend(frameon=False)
+    return _uri(axes)
+
+
+def weekly_shares(mondays: Sequence[date], shares: Mapping[str, Sequence[float | None]]) -> str:
+    """Plot up to three shares by week. One that is unknown leaves a gap."""
+    axes = _axes("Week", "Share (%)")
+    for (name, values), colour in zip(shares.items(), (_BLUE, _GREY, _ORANGE), strict=False):
+        percent = 100 * np.array(values, dtype=float)
+        axes.plot(np.array(mondays), percent, ".-", color=colour, label=name, clip_on=False)
+    shown = mondays[:: -(-len(mondays) // _WEEK_LABELS)]
+    axes.set_xticks(np.array(shown), [f"{monday:%G-W%V}" for monday in shown])
+    axes.set_ylim(bottom=0)
     axes.legend(frameon=False)
     return _uri(axes)
 

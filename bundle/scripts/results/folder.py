@@ -1,14 +1,10 @@
 """A results folder: one result for each scan, whatever becomes of its file's name."""
 
 import json
-import logging
-import os
-import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
@@ -17,11 +13,11 @@ from ..formats.scan import Scan
 from ..prediction.result import FrameResult, ScanResult
 from .corrections import edited_frames, mask_contents, measure_again
 from .decisions import check_decision, decided, decided_by_edits, model_masks, redrawn
-from .index import INDEX, Event, Index, Rename
-from .records import InputRecord, ScanRecord, content_of
+from .index import INDEX, Index
+from .inputs import is_at_hand, open_input
+from .places import adopt, set_aside, vacate
+from .records import Event, InputRecord, Rename, ScanRecord, content_of
 from .staging import stage_documents, stage_masks, stage_redrawn
-
-logger = logging.getLogger(__name__)
 
 
 class ResultsFolder:
@@ -60,7 +56,7 @@ class ResultsFolder:
             record, by_file = self.index.result(scan_id=scan.id), self.index.result(fingerprint=fingerprint)
             is_amended = record is not None and record.description != description
             if by_file and by_file != record:
-                record = self._adopt(by_file, record, scan)
+                record = adopt(self.index, by_file, record, scan)
             if record and (record.scan_id, record.description) != (scan.id, description):
                 known, record = record.scan_id, replace(record, scan_id=scan.id, description=description)
                 self.index.commit(record, Event.of(record, "identified", f"as {known}"))
@@ -78,11 +74,11 @@ class ResultsFolder:
             if earlier:
                 frames = [edited.get(frame.frame, frame) for frame in record.frames]
                 record = replace(record, input=earlier.input, place=earlier.place, frames=frames)
-                self.set_aside(set(earlier.files) - set(record.files))
+                set_aside(self.index, set(earlier.files) - set(record.files))
             else:
-                self._vacate(record)
+                vacate(self.index, record)
             if edited:  # If a kill comes now, the next look at it measures it.
-                record, documents = replace(record, outcome=""), []
+                record, documents = replace(record, outcome=""), {}
             fresh = {record.mask(f): masks[f.ending] for f in record.frames if f.frame not in edited}
             renames = [Rename(staged, mask, content_of(self.root / mask)) for mask, staged in fresh.items()]
             event = Event.of(record, "segmented", f"{source.name}: {result.outcome}")
@@ -130,21 +126,6 @@ class ResultsFolder:
         """Say whether all of a result's masks are there."""
         return all((self.root / record.mask(frame)).exists() for frame in record.frames)
 
-    def move(self, scan_id: str, name: str | None) -> None:
-        """Name a result's files after its input, or without one, free that name for another scan."""
-        with self.index.locked():
-            (record,) = self.index.results(scan_id=scan_id)
-            place = name or f"earlier/{scan_id}/{PurePosixPath(record.input).name}"
-            if place == record.place:
-                return
-            moved = replace(record, input=name or record.input, place=place)
-            self._vacate(moved)
-            renames = map(Rename, record.files, moved.files)
-            self.index.commit(moved, Event.of(moved, "moved", f"from {record.place} to {place}"), *renames)
-            for folder in {(self.root / file).parent for file in record.files}:
-                with suppress(OSError):
-                    os.removedirs(folder)
-
     def follow_edits(self, record: ScanRecord, *, again: bool = False) -> ScanRecord:
         """Measure the masks that have changed, or `again` all, and make the DICOM results match them."""
         contents = mask_contents(self.root, record)
@@ -155,7 +136,7 @@ class ResultsFolder:
                 return current or record
             measured, frames = measure_again(self.root, record, contents)
             if not frames:
-                return self._commit(replace(decided(measured, "pending", ""), outcome="", failure=""), [])
+                return self._commit(replace(decided(measured, "pending", ""), outcome="", failure=""), {})
             is_same = [f.pixels for f in measured.frames] == [f.pixels for f in record.frames]
             if is_same and record.decision != "pending":
                 return self._publish(measured, frames)
@@ -166,12 +147,11 @@ class ResultsFolder:
             event = Event.of(measured, name, f"{record.place}, on disk", measured.reviewer)
             return self._publish(measured, frames, event)
 
-    def set_aside(self, files: Iterable[str]) -> None:
-        """Move files that belong to no result out of the way, where they are kept. This needs the lock."""
-        for file in (file for file in files if (self.root / file).exists()):
-            target = f"set-aside/{uuid.uuid4().hex[:8]}/{file}"
-            logger.warning("%s is not a scan's one result, and is kept as %s.", file, target)
-            self.index.commit(Rename(file, target), Event("", "set aside", f"{file} as {target}"))
+    def follow_all_edits(self) -> bool:
+        """Follow the edits of every result, and say whether any has changed."""
+        with self.index.locked():
+            records = self.index.results()
+        return [self.follow_edits(record) for record in records] != records
 
     def _as_seen(self, scan_id: str, seen: str) -> tuple[ScanRecord, list[FrameResult]]:
         record = self.index.result(scan_id=scan_id)
@@ -193,7 +173,9 @@ class ResultsFolder:
             return record.has_dicom
         if not record.outcome:
             return not any(frame.failure for frame in record.frames)
-        return self._gives_dicom(record) and not (record.has_dicom or record.failure)
+        if not self._gives_dicom(record) or record.failure or "overlay" in record.objects:
+            return False
+        return not record.objects or is_at_hand(self.index, record)
 
     def _gives_dicom(self, record: ScanRecord) -> bool:
         is_reported = record.outcome != "withheld" and record.decision != "rejected"
@@ -206,30 +188,34 @@ class ResultsFolder:
             frames=frames,
             classes=record.classes,
             model_key=record.model_key,
+            can_rule_out=bool(record.can_rule_out),
             signature=record.signature,
+            sent_reports=self.index.sent_reports(record.scan_id),
         )
-        record = replace(record, outcome=result.outcome)
-        is_due = self._gives_dicom(record)
-        documents, failure = stage_documents(self.root, record.place, result) if is_due else ([], "")
-        return self._commit(replace(record, failure=failure), documents, *items)
+        record = replace(record, outcome=result.outcome, failure="")
+        if not self._gives_dicom(record):
+            return self._commit(record, {}, *items)
+        with suppress(FileError):  # Of an archived scan, there can be no overlay.
+            scan = open_input(self.index, record)
+            scan.attributes, result = record.description["attributes"], replace(result, scan=scan)
+        return self._commit(*stage_documents(self.root, record, result), *items)
 
     def _commit(
-        self, record: ScanRecord, documents: list[str], *items: InputRecord | Rename | Event
+        self, record: ScanRecord, documents: Mapping[str, str], *items: InputRecord | Rename | Event
     ) -> ScanRecord:
-        """Replace a result's DICOM objects with staged ones or, without any, delete them."""
-        record = replace(record, has_dicom=bool(documents))
-        pairs = zip(documents or [None, None], record.documents, strict=False)  # type: ignore[list-item]
-        self.index.commit(
-            record, *(Rename(new, old, content_of(self.root / old)) for new, old in pairs), *items
+        """Replace a result's DICOM objects with the staged ones, and delete those of any other kind."""
+        record = replace(record, objects={kind: record.objects[kind] for kind in documents})
+        renames = (
+            Rename(documents.get(kind), path, content_of(self.root / path))
+            for kind, path in record.documents.items()
         )
+        self.index.commit(record, *renames, *items)
         return record
 
     def _stage(
         self, result: ScanResult, source: InputRecord, model: str
-    ) -> tuple[ScanRecord, dict[str, str], list[str]]:
+    ) -> tuple[ScanRecord, dict[str, str], dict[str, str]]:
         frames, masks = stage_masks(self.root, source.name, result, model=model)
-        with_dicom = self.dicom and bool(result.scan.attributes)
-        documents, failure = stage_documents(self.root, source.name, result) if with_dicom else ([], "")
         record = ScanRecord(
             scan_id=result.scan.id,
             fingerprint=source.fingerprint,
@@ -241,42 +227,10 @@ class ResultsFolder:
             model_key=result.model_key,
             model_outcome=result.outcome,
             outcome=result.outcome,
+            can_rule_out=result.can_rule_out,
             frames=frames,
-            failure=failure,
         )
+        if not self._gives_dicom(record):
+            return record, masks, {}
+        record, documents = stage_documents(self.root, record, result)
         return record, masks, documents
-
-    def _adopt(self, by_file: ScanRecord, record: ScanRecord | None, scan: Scan) -> ScanRecord | None:
-        """Choose between a scan's result and one that an earlier release made of its file. Edits win."""
-        edits = [bool(own and edited_frames(self.root, own)) for own in (by_file, record)]
-        if all(edits):  # Both stay listed.
-            return record
-        is_chosen = _may_be(by_file.description, scan) and (record is None or edits[0])
-        chosen, other = (by_file, record) if is_chosen else (record, by_file)
-        self.set_aside(other.files if other else ())
-        return chosen
-
-    def _vacate(self, record: ScanRecord) -> None:
-        """Free the paths of a result."""
-        if owner := self.index.result(place=record.place):
-            if (
-                _instance(owner) == _instance(record)
-                and _instance(owner)[1]
-                and not edited_frames(self.root, owner)
-            ):
-                self.set_aside(
-                    owner.files
-                )  # It was made of the same image, before that was completely copied.
-            self.move(owner.scan_id, None)
-        self.set_aside(record.files)
-
-
-def _instance(record: ScanRecord) -> list[str | None]:
-    return [record.description["attributes"].get(name) or None for name in ("PatientID", "SOPInstanceUID")]
-
-
-def _may_be(description: Mapping[str, Any], scan: Scan) -> bool:
-    """Format 1 could leave one patient's results under the name of the next one's file."""
-    uid = description["attributes"].get("SOPInstanceUID")
-    is_same_size = (*description["shape"], description["count"]) == (*scan.shape, scan.count)
-    return is_same_size and uid in (None, scan.attributes.get("SOPInstanceUID"))

@@ -9,16 +9,23 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import UserError
 from ..files import check_format
-from .records import FrameRecord, InputRecord, ScanRecord, content_of
+from .records import Delivery, Event, FrameRecord, InputRecord, Rename, ScanRecord, content_of
 
 FORMAT_VERSION = 2
 INDEX = "index.sqlite"
 
-_JSON_COLUMNS = ("description", "classes", "frames", "stamp", "value")
+_JSON_COLUMNS = ("description", "classes", "frames", "objects", "stamp", "value")
+_TABLES = {
+    ScanRecord: "results",
+    InputRecord: "inputs",
+    Rename: "renames",
+    Event: "audit",
+    Delivery: "deliveries",
+}
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _PATIENCE_SECONDS = 3600
 _SCHEMA = f"""
@@ -26,13 +33,17 @@ BEGIN EXCLUSIVE;
 CREATE TABLE IF NOT EXISTS results (
     scan_id TEXT PRIMARY KEY, fingerprint TEXT, input TEXT, place TEXT UNIQUE, description TEXT, classes TEXT,
     model TEXT, model_key TEXT, model_outcome TEXT, outcome TEXT, decision TEXT, reviewer TEXT,
-    decided_at TEXT, frames TEXT, has_dicom INTEGER, failure TEXT
+    decided_at TEXT, can_rule_out INTEGER, frames TEXT, objects TEXT, failure TEXT
 );
 CREATE INDEX IF NOT EXISTS results_by_fingerprint ON results (fingerprint);
 CREATE TABLE IF NOT EXISTS inputs (
     name TEXT PRIMARY KEY, stamp TEXT, fingerprint TEXT, scan_id TEXT, failure TEXT, skipped TEXT
 );
 CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE IF NOT EXISTS deliveries (
+    pacs TEXT, uid TEXT, scan_id TEXT, kind TEXT, refusal TEXT, time TEXT, PRIMARY KEY (pacs, uid)
+);
+CREATE INDEX IF NOT EXISTS deliveries_by_scan ON deliveries (scan_id);
 CREATE TABLE IF NOT EXISTS renames (source TEXT, target TEXT, replaces TEXT);
 CREATE TABLE IF NOT EXISTS audit (
     time TEXT DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')), scan_id TEXT, event TEXT, person TEXT, detail TEXT,
@@ -45,35 +56,6 @@ CREATE TRIGGER IF NOT EXISTS audit_keeps_its_rows BEFORE DELETE ON audit
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-
-
-class Rename(NamedTuple):
-    """A change to one file, by paths in the results folder.
-
-    Attributes:
-        source: The file that becomes `target`. Without one, `target` is deleted.
-        replaces: The `content_of` that `target` must still have, so that a person's edit is never replaced.
-    """
-
-    source: str | None
-    target: str
-    replaces: str = ""
-
-
-class Event(NamedTuple):
-    """A line of the audit trail."""
-
-    scan_id: str
-    event: str
-    detail: str = ""
-    person: str = ""
-    accession: str = ""
-    model: str = ""
-
-    @classmethod
-    def of(cls, record: ScanRecord, event: str, detail: str = "", person: str = "") -> "Event":
-        """Say what happened to a result."""
-        return cls(record.scan_id, event, detail, person, record.accession, record.model)
 
 
 class Index:
@@ -132,6 +114,21 @@ class Index:
             for source in inputs:
                 self._insert("inputs", vars(source))
 
+    def deliveries(self, **columns: str) -> list[Delivery]:
+        """Return all that a PACS has stored or refused, or what has these values, the oldest first."""
+        return [Delivery(**row) for row in self._select("deliveries", columns)]
+
+    def sent_reports(self, scan_id: str) -> list[str]:
+        """Return the UIDs of a scan's SRs that any PACS has stored, the oldest first."""
+        return [delivery.uid for delivery in self.deliveries(scan_id=scan_id, kind="sr", refusal="")]
+
+    def query(self, statement: str, **values: object) -> list[tuple[Any, ...]]:
+        """Return the rows of a SELECT with named parameters, which spares decoding every result."""
+        return [
+            tuple(os.fsdecode(cell) if isinstance(cell, bytes) else cell for cell in row)
+            for row in self._database.execute(statement, values)
+        ]
+
     def setting(self, name: str) -> Any:
         """Return what was last `set` under a name, or `None`."""
         return next((row["value"] for row in self._select("settings", {"name": name})), None)
@@ -141,14 +138,13 @@ class Index:
         with self._database:
             self._insert("settings", {"name": name, "value": value})
 
-    def commit(self, *items: ScanRecord | InputRecord | Rename | Event) -> None:
+    def commit(self, *items: ScanRecord | InputRecord | Rename | Event | Delivery) -> None:
         """Store all of these or none, and carry out the renames. A result replaces the one in its place."""
-        tables = {ScanRecord: "results", InputRecord: "inputs", Rename: "renames", Event: "audit"}
         for rename in (item for item in items if isinstance(item, Rename)):
             self._check_writable(rename)
         with self._database:
             for item in items:
-                self._insert(tables[type(item)], item._asdict() if isinstance(item, tuple) else vars(item))
+                self._insert(_TABLES[type(item)], item._asdict() if isinstance(item, tuple) else vars(item))
         self._finish_renames()
 
     def _insert(self, table: str, values: dict[str, Any]) -> None:

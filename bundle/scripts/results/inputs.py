@@ -8,6 +8,8 @@ from ..formats.scan import Scan
 from .index import Index
 from .records import ScanRecord, stamp_of
 
+INBOX = "inbox"
+"""The input folder of a node, inside its results folder."""
 _INPUT_FOLDER = "input_folder"
 
 
@@ -25,15 +27,28 @@ def input_folder(index: Index) -> Path | None:
     return None if folder is None else index.root / folder
 
 
-def open_input(index: Index, record: ScanRecord) -> Scan:
-    """Open a result's scan, or raise `FileError` if its file is gone or now holds another."""
+def inbox_names(inbox: Path) -> list[str]:
+    """Return the scans that a node has received."""
+    return sorted(path.relative_to(inbox).as_posix() for path in inbox.glob("*/*.dcm"))
+
+
+def is_at_hand(index: Index, record: ScanRecord) -> bool:
+    """Say, without reading it, whether a result's input is as it was when it held that scan."""
     with index.locked():
         folder, known = input_folder(index), index.inputs(name=record.input).get(record.input)
-    if folder is None or not (stamp := stamp_of(folder / record.input)):
+    if folder is None or known is None:
+        return False
+    return (known.scan_id, known.stamp) == (record.scan_id, stamp_of(folder / record.input))
+
+
+def open_input(index: Index, record: ScanRecord) -> Scan:
+    """Open a result's scan, or raise `FileError` if its file is gone or now holds another."""
+    folder = input_folder(index)
+    if folder is None or not stamp_of(folder / record.input):
         raise FileError(record.input, "it is no longer in the input folder.")
     scan = open_scan(folder / record.input)
-    if known and known.scan_id and known.stamp == stamp:
-        scan.id = known.scan_id  # This spares decoding every frame.
+    if is_at_hand(index, record):
+        scan.id = record.scan_id  # This spares decoding every frame.
     if scan.id != record.scan_id:
         raise FileError(record.input, "it now holds another scan.")
     return scan

@@ -15,8 +15,8 @@ from ..formats.masks import read_mask
 from ..formats.scan import Scan
 from ..formats.volumes import VolumeScan
 from .folder import ResultsFolder
-from .index import Event
-from .records import FrameRecord, InputRecord, ScanRecord, document_paths, pixels_digest
+from .places import set_aside
+from .records import Event, FrameRecord, InputRecord, ScanRecord, document_paths, pixels_digest
 
 _MEASURED = ("frame", "model", "review", "confidence", "area_px", "area_mm2", "lesions")
 _EDITED = "edited"  # No file has this digest, so the mask is measured like any other edit.
@@ -35,10 +35,12 @@ def migrate(results: ResultsFolder, classes: Sequence[str]) -> None:
             if results.index.result(place=record.place):  # A kill cut an earlier migration short.
                 continue
             if results.index.result(fingerprint=record.fingerprint) and not _is_edited(record):
-                results.set_aside(record.files)  # The input was moved or linked, and so segmented twice.
+                set_aside(
+                    results.index, record.files
+                )  # The input was moved or linked, and so segmented twice.
             else:
-                if not record.has_dicom:  # These may be of an earlier file of that name.
-                    results.set_aside(document_paths(record.place))
+                if not record.is_dicom:  # These may be of an earlier file of that name.
+                    set_aside(results.index, document_paths(record.place).values())
                 results.index.commit(record, Event.of(record, "migrated", record.input))
         results.index.commit(
             *(_failed_input(name, entry) for name, entry in entries.items() if not entry["masks"])
@@ -69,7 +71,7 @@ def _record(root: Path, entry: dict[str, Any], classes: Sequence[str]) -> ScanRe
     if scan is None:
         return None
     if entry["model_key"].endswith("+dicom") and all(row["status"] != "failed" for row in rows):
-        _add_header(scan, root / document_paths(name)[0])
+        _add_header(scan, root / document_paths(name)["seg"])
     digests = {mask: _digests(root / mask) for mask in entry["masks"]}
     names = dict(enumerate(classes)) | {
         item["class"]: item["class_name"] for row in rows for item in row["lesions"]
@@ -86,7 +88,6 @@ def _record(root: Path, entry: dict[str, Any], classes: Sequence[str]) -> ScanRe
         model_outcome=(outcome := "found" if any(row["lesions"] for row in rows) else "none"),
         outcome=outcome,
         frames=[_frame(name, row, *digests[row["mask"]]) for row in rows],
-        has_dicom=bool(scan.attributes),
     )
 
 

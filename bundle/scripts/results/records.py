@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..files import digest, parts_of
-from ..formats.dicom_results.source import Signature
+from ..formats.dicom_results.source import KINDS, Signature
 from ..prediction.result import FrameResult
 
 
@@ -93,8 +93,9 @@ class ScanRecord:
         decision: One of `DECISIONS`. It holds for as long as the masks' pixels stay the same.
         reviewer: Who decided: a name, or the account that owns a mask which was edited on disk.
         decided_at: When, as `now` gives it.
-        has_dicom: Whether its DICOM objects are written, from the masks and the decision as they are.
-        failure: Why they cannot be.
+        can_rule_out: Whether the model has grounds to call a scan normal.
+        objects: The UID of each DICOM object, by its kind. They match the masks and the decision as they are.
+        failure: Why there can be none.
     """
 
     scan_id: str
@@ -110,8 +111,9 @@ class ScanRecord:
     decision: str = "pending"
     reviewer: str = ""
     decided_at: str = ""
+    can_rule_out: bool = False
     frames: Sequence[FrameRecord]
-    has_dicom: bool = False
+    objects: dict[str, str] = field(default_factory=dict)
     failure: str = ""
 
     @property
@@ -137,14 +139,19 @@ class ScanRecord:
         return bool(self.description["attributes"])
 
     @property
-    def documents(self) -> list[str]:
-        """The paths of its SEG and its SR in the results folder."""
-        return document_paths(self.place) if self.is_dicom else []
+    def has_dicom(self) -> bool:
+        """Whether its DICOM objects are written."""
+        return bool(self.objects)
+
+    @property
+    def documents(self) -> dict[str, str]:
+        """The path of each kind of DICOM object in the results folder."""
+        return document_paths(self.place) if self.is_dicom else {}
 
     @property
     def files(self) -> list[str]:
         """The paths of all its files."""
-        return [*dict.fromkeys(map(self.mask, self.frames)), *self.documents]
+        return [*dict.fromkeys(map(self.mask, self.frames)), *self.documents.values()]
 
     def mask(self, frame: FrameRecord) -> str:
         """Return the path of a frame's mask."""
@@ -163,14 +170,54 @@ class InputRecord:
     skipped: str = ""
 
 
+class Rename(NamedTuple):
+    """A change to one file, by paths in the results folder.
+
+    Attributes:
+        source: The file that becomes `target`. Without one, `target` is deleted.
+        replaces: The `content_of` that `target` must still have, so that a person's edit is never replaced.
+    """
+
+    source: str | None
+    target: str
+    replaces: str = ""
+
+
+class Event(NamedTuple):
+    """A line of the audit trail."""
+
+    scan_id: str
+    event: str
+    detail: str = ""
+    person: str = ""
+    accession: str = ""
+    model: str = ""
+
+    @classmethod
+    def of(cls, record: ScanRecord, event: str, detail: str = "", person: str = "") -> "Event":
+        """Say what happened to a result."""
+        return cls(record.scan_id, event, detail, person, record.accession, record.model)
+
+
+class Delivery(NamedTuple):
+    """A PACS's last word on one DICOM object: it has stored it, unless there is a refusal."""
+
+    pacs: str
+    uid: str
+    scan_id: str
+    kind: str
+    refusal: str
+    time: str
+
+
 def now() -> str:
     """Return the time in UTC, as the index writes it."""
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def document_paths(place: str) -> list[str]:
-    """Return the paths of a SEG and an SR."""
-    return [f"dicom/{place}_{kind}.dcm" for kind in ("seg", "sr")]
+def document_paths(place: str) -> dict[str, str]:
+    """Return the path of each kind of DICOM object."""
+    return {kind: f"dicom/{place}_{kind}.dcm" for kind in KINDS}
 
 
 def pixels_digest(mask: np.ndarray) -> str:

@@ -18,10 +18,12 @@ from ..formats.scan import Scan
 from ..prediction.predictor import Predictor, PreparedScan
 from ..prediction.result import ScanResult
 from .folder import ResultsFolder
+from .places import move
 from .records import InputRecord, ScanRecord, stamp_of
 
 logger = logging.getLogger(__name__)
 
+_QUIET_SECONDS = 2
 _PATH_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST, errno.EISDIR, errno.EACCES, errno.EPERM)
 """The failures to write that concern one name, and not the disk."""
 
@@ -94,15 +96,18 @@ class FolderSegmenter:
             n: min(max(s[-2:], default=0) / 1e9, started) + self.settle_seconds for n, s in stamps.items()
         }
         names = sorted(stamps, key=lambda name: ready[name] > started)
-        for name in tqdm(names, unit="file", disable=bool(ranks.own()) or None, leave=False):
+        for name in tqdm(
+            names, unit="file", disable=bool(ranks.own()) or None, leave=False, delay=_QUIET_SECONDS
+        ):
             time.sleep(max(0, ready[name] - time.time()))
             yield InputRecord(name=name, stamp=stamps[name], fingerprint=digest(self.folder.root / name))
 
     def _unknown(self) -> Iterator[tuple[str, list[int]]]:
-        with self._results.index.locked():
-            inputs, records = self._results.index.inputs(), self._results.index.results()
-        by_id = {record.scan_id: record for record in records}
-        for name in ranks.share(list(self.folder.images)):
+        index, names = self._results.index, ranks.share(list(self.folder.images))
+        with index.locked():
+            inputs = {name: known for name in names for known in index.inputs(name=name).values()}
+            by_id = {known.scan_id: index.result(scan_id=known.scan_id) for known in inputs.values()}
+        for name in names:
             known, stamp = inputs.get(name), stamp_of(self.folder.root / name)
             if known and known.stamp == stamp and self._is_done(by_id.get(known.scan_id)):
                 self._tally.inputs.append(known)
@@ -150,8 +155,10 @@ def follow_inputs(results: ResultsFolder, inputs: Mapping[str, InputRecord]) -> 
             is_taken = other and (other.scan_id or other.fingerprint not in ("", record.fingerprint))
             try:
                 if record.place not in own and (own or is_taken):
-                    results.move(
-                        record.scan_id, record.input if record.input in own else next(iter(own), None)
+                    move(
+                        results.index,
+                        record.scan_id,
+                        record.input if record.input in own else next(iter(own), None),
                     )
             except OSError as error:
                 logger.warning("The result of %s stays where it is: %s", record.input, _unwritable(error))

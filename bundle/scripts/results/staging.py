@@ -12,12 +12,12 @@ import pydicom
 from ..dataset.naming import frame_path
 from ..errors import FileError, UserError
 from ..files import atomic_write, digest
+from ..formats.dicom_results.source import KINDS
 from ..formats.masks import write_mask, write_volume_mask
 from ..formats.scan import Scan
 from ..formats.volumes import VolumeScan
 from ..prediction.result import FrameResult, ScanResult
-from .index import Rename
-from .records import FrameRecord, ScanRecord
+from .records import FrameRecord, Rename, ScanRecord
 
 _ENDING = ".staged"
 _GRID_TOLERANCE_MM = 1e-3
@@ -80,16 +80,23 @@ def _write_masks(
     return staged
 
 
-def stage_documents(root: Path, place: str, result: ScanResult) -> tuple[list[str], str]:
-    """Write the SEG and the SR. Return their staged files, or else why there can be none."""
+def stage_documents(root: Path, record: ScanRecord, result: ScanResult) -> tuple[ScanRecord, dict[str, str]]:
+    """Write the DICOM objects. Return the record with their UIDs or their failure, and each kind's file."""
+    # A run's folder is named after its scans' folder, and so perhaps after another patient.
+    name = record.model.removeprefix("models:/") if record.model.startswith("models:/") else ""
     try:
-        documents = {_beside(f"dicom/{place}"): document for document in result.to_dicom()}
+        documents = dict(
+            zip(("seg", "sr", "overlay"), replace(result, model_name=name).to_dicom(), strict=False)
+        )
     except UserError as error:
-        return [], f"its mask is written, but no SEG or SR: {error}. Export it again, or give --dicom false."
-    for name, document in documents.items():
-        with atomic_write(root / name) as stream:
-            pydicom.dcmwrite(stream, document, enforce_file_format=True)
-    return list(documents), ""
+        failure = f"its mask is written, but no SEG or SR: {error}. Export it again, or give --dicom false."
+        return replace(record, objects={}, failure=failure), {}
+    staged = {kind: _beside(record.documents[kind]) for kind in KINDS if kind in documents}
+    for kind, file in staged.items():
+        with atomic_write(root / file) as stream:
+            pydicom.dcmwrite(stream, documents[kind], enforce_file_format=True)
+    objects = {kind: str(documents[kind].SOPInstanceUID) for kind in staged}
+    return replace(record, objects=objects, failure=""), staged
 
 
 def discard_staged(root: Path) -> None:

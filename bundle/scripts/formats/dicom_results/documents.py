@@ -1,4 +1,4 @@
-"""The SEG and the SR of one DICOM image."""
+"""The SEG, the SR and the overlay of one DICOM image."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -7,6 +7,7 @@ from pydicom import Dataset
 
 from ...errors import UserError, detail
 from ..measurements import Lesion
+from .overlay import build_overlay
 from .seg import SegBuilder
 from .source import Source
 from .sr import ReportBuilder
@@ -15,16 +16,24 @@ Frame = tuple[int, np.ndarray, Sequence[Lesion], Mapping[str, str]]
 """A frame's index, its mask, its lesions, and the meaning of each of its review flags."""
 
 
-def build_documents(source: Source, classes: Sequence[str], frames: Iterable[Frame]) -> list[Dataset]:
-    """Return the SEG and the SR, or raise `UserError` if the source's header allows no valid ones."""
+def build_documents(
+    source: Source, classes: Sequence[str], frames: Iterable[Frame], *, best_frame: int
+) -> list[Dataset]:
+    """Return the SEG, the SR and, if the pixels are at hand, the overlay of the best frame.
+
+    Raises:
+        UserError: The source's header allows no valid ones.
+    """
     if source.missing:
         raise UserError(f"the scan has no {source.missing[0]}")
-    seg, report = SegBuilder(source, classes), ReportBuilder(source, classes)
-    for index, mask, lesions, flags in frames:
-        seg.add(index, mask)
-        report.add(index, lesions, flags)
     try:
-        documents = [seg.build(), report.build()]
+        seg, report, overlay = SegBuilder(source, classes), ReportBuilder(source, classes), None
+        for index, mask, lesions, flags in frames:
+            seg.add(index, mask)
+            report.add(index, lesions, flags)
+            if index == best_frame:
+                overlay = build_overlay(source, classes, index, lesions, flags)
+        documents = [seg.build(), report.build(), *([overlay] if overlay else [])]
     except (ValueError, TypeError, AttributeError, LookupError, OverflowError) as error:
         raise UserError(f"the scan's header breaks DICOM's rules{detail(error)}") from error
     for document in documents:

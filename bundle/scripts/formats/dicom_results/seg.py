@@ -52,13 +52,16 @@ class SegBuilder:
     def _header(self) -> Dataset:
         still = copy.deepcopy(self._source.image)
         still.SOPClassUID = uid.UltrasoundImageStorage
+        signature = self._source.signature
+        standing = "ACCEPTED" if signature else "AUTOMATIC"
         built = highdicom.seg.Segmentation(
             [still],
             np.ones(self._source.scan.shape, dtype=np.uint8),
             "BINARY",
             [self._segment(number) for number in range(1, len(self._classes))],
-            content_label="CORRECTED" if self._source.is_corrected else "AUTOMATIC",
-            **self._source.identity("SEG"),
+            content_label="CORRECTED" if self._source.is_corrected else standing,
+            content_creator_name=signature and signature.person_name,
+            **self._source.identity("seg"),
         )
         seg = Dataset(built)
         seg.preamble, seg.file_meta, seg.PatientOrientation = built.preamble, built.file_meta, None

@@ -3,9 +3,11 @@
 import json
 import re
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from pydicom import Dataset, FileMetaDataset, uid
@@ -16,8 +18,16 @@ from .... import __version__
 from ..dicom import CODE_PARTS, IDENTIFIERS, MAKER, OPTIONAL_IN_RESULTS, REQUIRED_IN_RESULTS
 from ..scan import Scan
 
+KINDS = ("overlay", "sr", "seg")
+"""The objects of a result, first those that more viewers show."""
+SCHEME = "99SONOSWITCH"
+NO_GROUNDS = "This model cannot rule a lesion out"
+
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, MAKER)
-_SERIES_NUMBERS = {"SEG": 9001, "SR": 9002}
+_SERIES = {"seg": (9001, "outlines"), "sr": (9002, "measurements"), "overlay": (9003, "overlays")}
+_PROCESSING_EQUIPMENT = ["109102", "DCM", "Processing Equipment"]
+_IMAGE_CLASSES = (uid.UltrasoundImageStorage, uid.UltrasoundMultiFrameImageStorage)
+_NAME_LENGTH = 64
 _ALLOWED = {
     "PatientSex": "[MFO]",
     "PatientIdentityRemoved": "YES|NO",
@@ -46,16 +56,22 @@ class Source:
 
     Attributes:
         model_key: Tells the model, with its transforms, from any other.
+        model_name: What people call it.
         result_key: Tells these masks and flags from any others.
         is_corrected: Whether a person has changed a mask.
         signature: Who vouches for the result, if anyone does.
+        may_rule_out: Whether an empty mask means that there is no lesion.
+        sent_reports: The UIDs of this scan's SRs that a PACS has, the oldest first.
     """
 
     scan: Scan
     model_key: str
+    model_name: str
     result_key: str
     is_corrected: bool = False
     signature: Signature | None = None
+    may_rule_out: bool = False
+    sent_reports: Sequence[str] = ()
 
     @property
     def missing(self) -> list[str]:
@@ -76,37 +92,42 @@ class Source:
         if image.get("PatientIdentityRemoved") == "YES" and "DeidentificationMethodCodeSequence" not in image:
             image.setdefault("DeidentificationMethod", "Not stated by the source image")
         image.Modality = header.get("Modality") or "US"
-        image.SOPClassUID = (
-            uid.UltrasoundMultiFrameImageStorage if self.scan.count > 1 else uid.UltrasoundImageStorage
-        )
+        image.SOPClassUID = _IMAGE_CLASSES[self.scan.count > 1]
         image.Rows, image.Columns = self.scan.shape
         return image
 
     def complete(self, result: Dataset) -> None:
-        """Add the image's time zone, and its own SOP class: highdicom refuses a retired one."""
+        """Add the model, and the image's time zone and own SOP class: highdicom refuses a retired one."""
         if offset := self.image.get("TimezoneOffsetFromUTC"):  # It holds for the result's own times too.
             now = datetime.now(datetime.strptime(offset, "%z").tzinfo)
             result.TimezoneOffsetFromUTC = offset
             result.ContentDate = result.InstanceCreationDate = now.strftime("%Y%m%d")
             result.ContentTime = result.InstanceCreationTime = now.strftime("%H%M%S")
         for element in result.iterall():
-            if element.keyword == "ReferencedSOPClassUID":
+            if element.keyword == "ReferencedSOPClassUID" and element.value in _IMAGE_CLASSES:
                 element.value = self.scan.attributes["SOPClassUID"]
+        result.ContributingEquipmentSequence = [self._model()]
+
+    def _model(self) -> Dataset:
+        item = Dataset()
+        item.PurposeOfReferenceCodeSequence = [_code(_PROCESSING_EQUIPMENT)]
+        item.Manufacturer, item.ManufacturerModelName = MAKER, self.model_name[:_NAME_LENGTH]
+        item.SoftwareVersions, item.DeviceUID = self.model_key, self.device_uid
+        return item
 
     def uid(self, *purpose: object) -> str:
         """Return a UID that follows from the scan's content, the model, the result and the purpose."""
         result = self.scan.id, self.model_key, self.result_key, self.is_corrected, *(self.signature or ())
         return _derived_uid(*result, *purpose)
 
-    def identity(self, modality: str) -> dict[str, Any]:
-        """Return highdicom's arguments for a result. Those of one source series share a series."""
-        is_reviewed = self.is_corrected or self.signature
-        title = f"{modality}, reviewed by a person" if is_reviewed else f"automatic {modality}, not reviewed"
+    def identity(self, kind: str) -> dict[str, Any]:
+        """Return highdicom's arguments for an object. A study's objects of one kind share a series."""
+        number, title = _SERIES[kind]
         return {
-            "series_instance_uid": _derived_uid(self.image.SeriesInstanceUID, self.model_key, title),
-            "series_number": _SERIES_NUMBERS[modality],
+            "series_instance_uid": _derived_uid(self.image.StudyInstanceUID, kind),
+            "series_number": number,
             "series_description": f"{MAKER} {title}",
-            "sop_instance_uid": self.uid(modality),
+            "sop_instance_uid": self.uid(kind),
             "instance_number": int(
                 _valid("InstanceNumber", self.scan.attributes.get("InstanceNumber", "")) or 1
             ),
@@ -114,13 +135,18 @@ class Source:
             "manufacturer": MAKER,
             "manufacturer_model_name": MAKER,
             "software_versions": __version__,
-            "device_serial_number": self.model_key,
+            "device_serial_number": "none",
         }
 
     @property
     def device_uid(self) -> str:
         """Names the model as the observer."""
         return _derived_uid(self.model_key)
+
+
+def predecessor_of(report: str, sent_reports: Sequence[str]) -> str | None:
+    """Return the UID of the SR that this one replaces in the PACS, if there is one."""
+    return next(reversed(list(takewhile(lambda sent: sent != report, sent_reports))), None)
 
 
 def _valid(keyword: str, text: str) -> Any:

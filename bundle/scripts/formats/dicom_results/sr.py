@@ -10,12 +10,12 @@ from pydicom.sr.coding import Code
 
 from ..dicom import MAKER
 from ..measurements import Lesion
-from .source import Signature, Source
+from .anatomy import finding_sites
+from .source import NO_GROUNDS, SCHEME, Signature, Source, predecessor_of
 
 MAX_FINDINGS = 500
-_SCHEME = "99SONOSWITCH"
 _MEANING_LENGTH = 64
-_REVIEW = Code("review", _SCHEME, "Needs a second look")
+_REVIEW = Code("review", SCHEME, "Needs a second look")
 _LESION_COUNT = Code("246206008", "SCT", "Number of lesions")
 _NAMES = {
     "area": Code("42798000", "SCT", "Area"),
@@ -48,7 +48,7 @@ class ReportBuilder:
         self._source, self._classes = source, classes
         self._findings: list[_Finding] = []
         self._flags: dict[str, str] = {}
-        self._is_cut = False
+        self._sites, self._is_cut = finding_sites(source.scan.attributes), False
 
     def add(self, frame: int, lesions: Sequence[Lesion], flags: Mapping[str, str]) -> None:
         """Take the lesions of one frame, and the meaning of each of its review flags."""
@@ -69,16 +69,18 @@ class ReportBuilder:
             procedure_reported=Code("363679005", "SCT", "Imaging procedure"),
             imaging_measurements=groups or [self._nothing_found()],
         )
-        document = sr.ComprehensiveSR([self._source.image], report, **self._source.identity("SR"))
+        document = sr.ComprehensiveSR([self._source.image], report, **self._source.identity("sr"))
         if self._source.signature:
             self._sign(document, self._source.signature)
+        if earlier := predecessor_of(document.SOPInstanceUID, self._source.sent_reports):
+            document.PredecessorDocumentsSequence = [_citation(document, earlier)]
         for element in document.iterall():
             if element.keyword == "ContinuityOfContent":  # Viewers show CONTINUOUS items without their names.
                 element.value = "SEPARATE"
         if self._is_cut:
             document.CompletionFlagDescription = f"Only the {MAX_FINDINGS} largest findings"
         scheme = Dataset()
-        scheme.CodingSchemeDesignator, scheme.CodingSchemeResponsibleOrganization = _SCHEME, MAKER
+        scheme.CodingSchemeDesignator, scheme.CodingSchemeResponsibleOrganization = SCHEME, MAKER
         document.CodingSchemeIdentificationSequence = [scheme]
         return document
 
@@ -86,7 +88,8 @@ class ReportBuilder:
         observer = Dataset()
         observer.VerifyingObserverName = signature.person_name
         observer.VerifyingObserverIdentificationCodeSequence = []
-        observer.VerifyingOrganization = self._source.scan.attributes.get("InstitutionName") or "Not stated"
+        institution = self._source.scan.attributes.get("InstitutionName", "").replace("\\", "/")
+        observer.VerifyingOrganization = institution[:_MEANING_LENGTH] or "Not stated"
         observer.VerificationDateTime = signature.time.strftime("%Y%m%d%H%M%S%z")
         document.VerifyingObserverSequence = [observer]
         document.VerificationFlag, document.CompletionFlag = "VERIFIED", "COMPLETE"
@@ -104,7 +107,7 @@ class ReportBuilder:
             referenced_region=sr.ImageRegion(sr.GraphicTypeValues.POLYLINE, lesion.outline, drawn_on),
             finding_type=Code(
                 f"class{lesion.number}",
-                _SCHEME,
+                SCHEME,
                 self._classes[lesion.number].replace("\\", "/")[:_MEANING_LENGTH],
             ),
             algorithm_id=sr.AlgorithmIdentification(MAKER, self._source.model_key),
@@ -112,19 +115,30 @@ class ReportBuilder:
                 sr.Measurement(code, lesion.measures[f"{name}_{unit}"], _UNITS[unit])
                 for (name, code), unit in zip(_NAMES.items(), units, strict=True)
             ],
+            finding_sites=self._sites,
             qualitative_evaluations=_evaluations(flags),
         )
 
     def _nothing_found(self) -> sr.MeasurementsAndQualitativeEvaluations:
-        image = self._source.image
+        image, is_normal = self._source.image, self._source.may_rule_out
         return sr.MeasurementsAndQualitativeEvaluations(
             tracking_identifier=sr.TrackingIdentifier(self._source.uid("image"), "Whole image"),
             source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID)],
             algorithm_id=sr.AlgorithmIdentification(MAKER, self._source.model_key),
-            measurements=[sr.Measurement(_LESION_COUNT, 0, codes.UCUM.NoUnits)],
-            qualitative_evaluations=_evaluations(self._flags),
+            measurements=[sr.Measurement(_LESION_COUNT, 0, codes.UCUM.NoUnits)] if is_normal else None,
+            finding_sites=self._sites,
+            qualitative_evaluations=_evaluations(self._flags | ({} if is_normal else {"open": NO_GROUNDS})),
         )
 
 
+def _citation(document: Dataset, uid: str) -> Dataset:
+    """Refer to another SR of a document's series."""
+    study, series, report = Dataset(), Dataset(), Dataset()
+    report.ReferencedSOPClassUID, report.ReferencedSOPInstanceUID = document.SOPClassUID, uid
+    series.SeriesInstanceUID, series.ReferencedSOPSequence = document.SeriesInstanceUID, [report]
+    study.StudyInstanceUID, study.ReferencedSeriesSequence = document.StudyInstanceUID, [series]
+    return study
+
+
 def _evaluations(flags: Mapping[str, str]) -> list[sr.QualitativeEvaluation]:
-    return [sr.QualitativeEvaluation(_REVIEW, Code(flag, _SCHEME, flags[flag])) for flag in flags]
+    return [sr.QualitativeEvaluation(_REVIEW, Code(flag, SCHEME, flags[flag])) for flag in flags]
