@@ -11,16 +11,17 @@ import argparse
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, nullcontext
 from dataclasses import replace
-from itertools import count
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
 from typing import Any
 
 import numpy as np
 import torch
 
 from benchmarks.trainers import build
+from sonoswitch.scripts.training.tuning import compile_if_due
 from tests.literal import LiteralTraining
 from tests.tape import taping
 
@@ -28,15 +29,19 @@ Figures = dict[str, Any]
 
 _DEADLINE_SECONDS, _TRIAL_SECONDS = 460, 150
 _SIZES = {"switch-unet": 256, "switch": 224}
-_TUNINGS = ((), ("amp",), ("amp", "cuda_graph"))
-_COMPILED = ("amp", "compile", "cuda_graph")
+_TUNINGS = {
+    "float32": {"amp": False, "cuda_graph": False, "compile": False},
+    "float32 graphs": {"amp": False, "cuda_graph": True, "compile": False},
+    "default": {},
+}
+_COUNTED_STEPS = 4
 _SMALL_ENCODER = {"network_def#width": 16, "network_def#heads": 2, "network_def#depth": 4}
 _REPLAYED_STEPS, _MIN_AGREEMENT = 50, 0.999
 
 
-def _values(options: argparse.Namespace, recipe: str, *tunings: str) -> dict[str, Any]:
-    values = {"recipe": recipe, "device": options.device, "image_size": _SIZES[recipe], "amp": False}
-    values |= {"method#pretraining_share": 0, "train#handlers": []} | dict.fromkeys(tunings, True)
+def _values(options: argparse.Namespace, recipe: str, tuning: str) -> dict[str, Any]:
+    values = {"recipe": recipe, "device": options.device, "image_size": _SIZES[recipe]}
+    values |= {"method#pretraining_share": 0, "train#handlers": []} | _TUNINGS[tuning]
     if options.small:
         values |= {"labeled_batch": 2, "unlabeled_batch": 2}
         values |= {"image_size": 32, "phantoms#count": 24, "phantoms#outlined": 20}
@@ -56,21 +61,35 @@ def _seconds_each(options: argparse.Namespace, work: Callable[[], object], warm_
     return (marks[1] - marks[0]) / calls
 
 
+def _time(options: argparse.Namespace, step: Callable[[], object]) -> Figures:
+    """Return a step's wall time, and the number and time of the kernels and copies that it runs on a GPU."""
+    seconds = _seconds_each(options, step, 24, 60)
+    if options.device == "cpu":
+        return {"seconds_per_step": seconds}
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        _seconds_each(options, step, 0, _COUNTED_STEPS)
+    kernels = [event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA]
+    busy = sum(kernel.device_time for kernel in kernels) / 1e6 / _COUNTED_STEPS
+    return {"seconds_per_step": seconds, "busy_seconds": busy, "kernels": len(kernels) / _COUNTED_STEPS}
+
+
 def _time_literal(options: argparse.Namespace) -> Figures:
-    literal = LiteralTraining(options.device, *(32, 2) if options.small else (256, 8))
-    return {"seconds_per_step": _seconds_each(options, literal.step, 10, 50)}
+    return _time(options, LiteralTraining(options.device, *(32, 2) if options.small else (256, 8)).step)
 
 
-def _time_step(options: argparse.Namespace, recipe: str, *tunings: str) -> Figures:
-    (trainer, _), steps = build(30_000, _values(options, recipe, *tunings)), count()
-    return {"seconds_per_step": _seconds_each(options, lambda: trainer.take_step(next(steps)), 24, 100)}
+def _time_step(options: argparse.Namespace, recipe: str, tuning: str) -> Figures:
+    trainer, config = build(30_000, _values(options, recipe, tuning))
+    if not options.small:
+        compile_if_due(trainer.method, trainer.state.device, wanted=config["compile"], steps=config["steps"])
+    with closing(trainer.take_steps(range(30_000))) as steps:
+        return _time(options, lambda: next(steps))
 
 
 def _check_replay(options: argparse.Namespace, recipe: str) -> Figures:
     """A GPU's sums have no fixed order, so two eager runs say how far apart equal runs may end."""
     moves = []
-    for tunings in ((), (), ("cuda_graph",)):
-        trainer, _ = build(_REPLAYED_STEPS, _values(options, recipe, *tunings))
+    for tuning in ("float32", "float32", "float32 graphs"):
+        trainer, _ = build(_REPLAYED_STEPS, _values(options, recipe, tuning))
         start = _flat(trainer.method)
         trainer.run()
         moves.append(_flat(trainer.method) - start)
@@ -85,31 +104,32 @@ def _flat(module: torch.nn.Module) -> torch.Tensor:
 def _check_masks(options: argparse.Namespace, recipe: str) -> Figures:
     """Train until there are masks to compare. Then time the inference of each batch size."""
     trainer, config = build(
-        60 if options.small else 200, _values(options, recipe) | {"method#pretraining_share": 1}
+        60 if options.small else 200, _values(options, recipe, "default") | {"method#pretraining_share": 1}
     )
     trainer.run()
     scans = [sample.prepared for sample in config["train#dataset"].test]
     items = [item for scan in scans for item in scan.items]
     here, seconds = config["predictor"], {}
     masks = np.stack([result.masks for result in here.examine_all(scans)])
-    for size in (1, 4) if options.small else (1, 4, 16, 32, 64, 128):
+    for size in (1, 4) if options.small else (1, 16, 32, 64):
         sized, many = replace(here, batch_size=size), (items * 512)[: 8 if options.small else 512]
         seconds[size] = _seconds_each(options, lambda p=sized, i=many: list(p.outputs(i)), 1, 1) / len(many)
     on_cpu = np.stack(
         [result.masks for result in replace(here, device=torch.device("cpu")).examine_all(scans)]
     )
-    agreement, marked = float((masks == on_cpu).mean()), float(on_cpu.mean())
+    marked = float(on_cpu.mean())
+    agreement = float(2 * (masks & on_cpu).sum() / max(1, masks.sum() + on_cpu.sum()))
     passed = agreement >= _MIN_AGREEMENT and 0 < marked < 1
-    return {"agreement": agreement, "marked": marked, "passed": passed, "seconds_per_image_by_batch": seconds}
+    return {"dice": agreement, "marked": marked, "passed": passed, "seconds_per_image_by_batch": seconds}
 
 
 def trials(options: argparse.Namespace) -> Iterator[tuple[Callable[..., Figures], tuple[str, ...]]]:
-    """Yield each trial with its arguments, those that compile last."""
+    """Yield each trial with its arguments, the timings first."""
     yield _time_literal, ()
-    for recipe in options.recipes:
-        yield from ((_time_step, (recipe, *tunings)) for tunings in _TUNINGS)
-        yield from ((check, (recipe,)) for check in (_check_replay, _check_masks))
-    yield from ((_time_step, (recipe, *_COMPILED)) for recipe in options.recipes if options.device != "cpu")
+    yield from (
+        (_time_step, (recipe, tuning)) for recipe in options.recipes for tuning in ("float32", "default")
+    )
+    yield from ((check, (recipe,)) for recipe in options.recipes for check in (_check_replay, _check_masks))
 
 
 def run(trial: Callable[..., Figures], options: argparse.Namespace, words: tuple[str, ...]) -> Figures:
@@ -130,14 +150,14 @@ def main() -> None:
     context.set_forkserver_preload(["sonoswitch.api"])
     deadline, literal, failed = time.monotonic() + _DEADLINE_SECONDS, None, False
     for trial, words in trials(options):
-        with context.Pool(1) as process:
+        with ProcessPoolExecutor(1, context) as process:
             try:
                 patience = max(0, min(_TRIAL_SECONDS, deadline - time.monotonic()))
-                figures = process.apply_async(run, (trial, options, words)).get(patience)
-                process.close()
-                process.join()
+                figures = process.submit(run, trial, options, words).result(patience)
             except Exception as error:
                 figures = {"passed": False, "error": repr(error), "cause": str(error.__cause__)[-1500:]}
+                for child in active_children():
+                    child.kill()
         if trial is _time_literal:
             literal = figures.get("seconds_per_step")
         elif literal and words[0] == "switch-unet" and "seconds_per_step" in figures:

@@ -7,6 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from sonoswitch.scripts.networks import passes
 from sonoswitch.scripts.ops import regions
 from sonoswitch.scripts.training import replay
 
@@ -39,6 +40,16 @@ def record_tape(work):
     with Tape() as tape:
         outputs = work()
     return lambda: tape.replay(outputs), outputs
+
+
+@contextmanager
+def joining_passes():
+    """Let a CPU join a step's passes, as a GPU does."""
+    passes.JOINING_DEVICES.add("cpu")
+    try:
+        yield
+    finally:
+        passes.JOINING_DEVICES.remove("cpu")
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 
 from sonoswitch.scripts.dataset.phantoms import draw_phantom
 from sonoswitch.scripts.training.batches import stream_indices
@@ -37,5 +36,5 @@ def test_a_long_cine_weighs_as_much_as_a_still_and_its_blank_frames_are_unlabell
     config = training_config(dataset_dir="scans", holdout=0, **{"augmentations#labeled": None})
     assert config["train#dataset"].counts() == {"labeled": 6, "unlabeled": 64, "val": 0, "test": 0}
     for step in range(10):
-        batch = config["train#batches"].load(step, torch.device("cpu"), lambda _: None, unlabeled=False)
+        batch = config["train#batches"].load(step, lambda _: None, unlabeled=False)
         assert (batch["image"].mean((1, 2, 3)) > 0.9).sum() == 1

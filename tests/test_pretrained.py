@@ -147,10 +147,12 @@ def test_self_training_mixes_each_image_with_its_own_label(scans):
 
 def test_a_glimpse_of_all_patches_is_nearly_the_whole_view_and_one_of_half_encodes_half():
     torch.manual_seed(0)
-    network, images, lengths = api.DinoSegmenter(width=16, heads=2, depth=4), torch.rand(2, 1, 56, 84), []
-    network.encoder.blocks[0].register_forward_hook(lambda _, given, __: lengths.append(given[0].shape[1]))
-    whole, full, half = network(images), network.glimpse(images, 1), network.glimpse(images, 0.5)
-    assert lengths == [25, 25, 13]
+    network, images, rows = api.DinoSegmenter(width=16, heads=2, depth=4), torch.rand(3, 1, 56, 84), []
+    whole = network(images)
+    network.encoder.blocks[0].register_forward_hook(lambda _, given, __: rows.append(len(given[0])))
+    full, half = (network.glimpse(images, share, whole=1) for share in (1, 0.5))
+    assert rows == [25 + 2 * 25, 25 + 2 * 13]
+    torch.testing.assert_close(half[0], whole[0])
     assert (full - whole).abs().mean() < 0.5 * (half - whole).abs().mean()
 
 

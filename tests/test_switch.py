@@ -1,12 +1,14 @@
 """The engine's real Switch step, against the literal one."""
 
 import copy
+from contextlib import nullcontext
 
 import pytest
 import torch
 
 from tests import literal
 from tests.helpers import make_trainer, read_png, same_tensors, save
+from tests.tape import joining_passes
 
 NO_DROPOUT = {"network_def#dropout": [0] * 5}
 
@@ -48,8 +50,13 @@ def flat(module):
     return torch.cat([parameter.detach().flatten() for parameter in module.parameters()])
 
 
-@pytest.mark.parametrize(("num_classes", "size", "ratio"), [(2, [64, 96], 0.0175), (3, [48, 32], 0.2)])
-def test_self_training_matches_the_literal_loss_and_gradients(scans, tmp_path, num_classes, size, ratio):
+@pytest.mark.parametrize(
+    ("num_classes", "size", "ratio", "passes"),
+    [(2, [64, 96], 0.0175, nullcontext), (3, [48, 32], 0.2, nullcontext), (3, [48, 32], 0.2, joining_passes)],
+)
+def test_self_training_matches_the_literal_loss_and_gradients(
+    scans, tmp_path, num_classes, size, ratio, passes
+):
     for path in sorted(scans.glob("*.png")):
         pixels = read_png(path).astype("uint8")
         if "mask" in path.name:
@@ -61,7 +68,8 @@ def test_self_training_matches_the_literal_loss_and_gradients(scans, tmp_path, n
     tuned_gradients = record_gradients(trainer.method.network), record_gradients(trainer.method.projector)
     literal_gradients = record_gradients(student), record_gradients(projector)
 
-    loss = trainer.take_step(0)["loss"]
+    with passes():
+        loss = trainer.take_step(0)["loss"]
     batch = trainer.state.batch
     inputs = batch["image"], batch["label"], batch["unlabeled"], batch["base"], ratio
     expected = literal.self_training_loss(student, projector, teacher, *inputs)

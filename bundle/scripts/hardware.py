@@ -27,14 +27,21 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     device = torch.device(name)
     if device.index is not None:
         torch.cuda.set_device(device)  # CUDA graphs and NCCL use the current one.
+    if device.type == "cuda":
+        torch.backends.cudnn.allow_tf32 = False  # Its rounding would give other masks than a CPU's.
     return device
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Say whether this is a CPU with bfloat16 instructions. On CUDA, bfloat16 has not been tried."""
-    return device.type == "cpu" and any(
-        torch.cpu.get_capabilities().get(name) for name in ("amx_bf16", "avx512_bf16")
-    )
+    """Say whether this GPU or CPU has bfloat16 instructions."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(torch.cpu.get_capabilities().get(name) for name in ("amx_bf16", "avx512_bf16"))
+
+
+def is_bfloat16_gpu(device: torch.device) -> bool:
+    """Say whether this is a GPU that has them."""
+    return device.type == "cuda" and has_fast_bfloat16(device)
 
 
 def upload(values: npt.ArrayLike | torch.Tensor, device: torch.device) -> torch.Tensor:

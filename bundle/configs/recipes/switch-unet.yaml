@@ -3,7 +3,6 @@ recipe: switch-unet
 image_size: [256, 256]
 steps: 40000
 cpu_minutes: null
-amp: false
 labeled_batch: 8
 unlabeled_batch: 8
 learning_rate: 0.05

@@ -71,7 +71,7 @@ def _segment_share(options: _Options, found: FoundModel, root: Path) -> Tally:
         found.model, device, batch_size=options.batch_size, amp=options.amp, threaded=True
     )
     with closing(ResultsFolder(root)) as results:
-        return options.evaluator.run(predictor, results, model=found.address)
+        return options.evaluator.run(predictor, results, model=found.address, may_fork=True)
 
 
 def _announce(tally: Tally, rows: Sequence[Row], folder: Folder, root: Path) -> None:

@@ -17,7 +17,7 @@ _REQUIRED_IDS = (
 _OPTIONAL_IDS: dict[str, Any] = {
     "recipe_version": 1,
     "cpu_minutes": None,
-    "amp": False,
+    "amp": {"_target_": "sonoswitch.scripts.hardware.is_bfloat16_gpu", "device": "@device"},
     "initial_weights": None,
     "method_handlers": {},
     "inferer": {"_target_": "SimpleInferer"},

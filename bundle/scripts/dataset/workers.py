@@ -1,4 +1,4 @@
-"""Decoding many files on all cores."""
+"""Working through many files on all cores."""
 
 import multiprocessing
 import sys
@@ -17,12 +17,40 @@ R = TypeVar("R")
 _ITEMS_PER_WORKER, _CHUNK = 32, 8
 
 
-def attempt_all(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R | UserError]:
-    """Yield each item's result, or its `UserError`, in order.
+def can_fork() -> bool:
+    """Only Linux can fork workers safely; a new process would take seconds to import MONAI."""
+    return sys.platform == "linux" and not multiprocessing.current_process().daemon
 
-    Threads would wait for each other's Python. Only Linux can fork workers safely; a new process would
-    take seconds to import MONAI.
-    """
+
+def count_workers(items: int) -> int:
+    """Return how many workers this many files repay, which is none or at least two."""
+    workers = min(torch.get_num_threads(), items // _ITEMS_PER_WORKER) if can_fork() else 0
+    return workers if workers > 1 else 0
+
+
+def in_chunks(
+    function: Callable[[list[T]], R], items: Sequence[T], *, size: int, workers: int, in_order: bool = True
+) -> Iterator[R]:
+    """Yield the result for each chunk of items, with a progress bar. No worker outlives this process."""
+    dataset: Any = items
+    forked: Any = {"multiprocessing_context": "fork", "in_order": in_order} if workers else {}
+    loader = DataLoader(
+        dataset,
+        size,
+        collate_fn=lambda chunk: (len(chunk), function(chunk)),
+        num_workers=workers,
+        generator=torch.Generator(),
+        **forked,
+    )
+    results = iter(loader)  # The workers are forked before the bar starts its thread.
+    with tqdm(total=len(items), unit="file", disable=None, leave=False, delay=1) as progress:
+        for count, result in results:
+            yield result
+            progress.update(count)
+
+
+def attempt_all(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R | UserError]:
+    """Yield each item's result, or its `UserError`, in order. Threads would wait for each other's Python."""
 
     def attempt(chunk: list[T]) -> list[R | UserError]:
         results: list[R | UserError] = []
@@ -33,12 +61,5 @@ def attempt_all(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R | 
                 results.append(error)
         return results
 
-    can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
-    workers = min(torch.get_num_threads(), len(items) // _ITEMS_PER_WORKER) if can_fork else 0
-    dataset: Any = items
-    forked = {"num_workers": workers, "multiprocessing_context": "fork"} if workers > 1 else {}
-    chunks = iter(DataLoader(dataset, _CHUNK, collate_fn=attempt, generator=torch.Generator(), **forked))  # type: ignore[arg-type]
-    with tqdm(total=len(items), unit="file", disable=None, leave=False, delay=1) as progress:
-        for chunk in chunks:
-            yield from chunk
-            progress.update(len(chunk))
+    for chunk in in_chunks(attempt, items, size=_CHUNK, workers=count_workers(len(items))):
+        yield from chunk

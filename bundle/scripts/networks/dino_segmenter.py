@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from .screen import Screen
-from .vit import PATCH_PX, VisionTransformer
+from .vit import PATCH_PX, VisionTransformer, unpacked
 
 _TAPS = 4
 _BLEND_FALLOFF = 3.0
@@ -62,12 +62,12 @@ class DinoSegmenter(nn.Module):
         self.std = nn.Buffer(torch.tensor(_IMAGENET_STD).view(3, 1, 1), persistent=False)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        return self._decode(self._tapped(self._layers(images, None)), images)
+        return self._decode(self._tapped(self._layers(images, None))[:, 1:], images)
 
     def outputs(self, images: torch.Tensor) -> dict[str, torch.Tensor]:
         """Return the logits as `pred`, a mean token as `features` and, with a screen, `presence`."""
         layers, grid = self._layers(images, None), self._grid(images)
-        pred, shared = self._decode(self._tapped(layers), images), layers[self.frozen_blocks - 1]
+        pred, shared = self._decode(self._tapped(layers)[:, 1:], images), layers[self.frozen_blocks - 1]
         if self.screen is None:
             return {"pred": pred, "features": layers[len(layers) // 2].mean(1)}
         features, windows = self.screen.describe(shared, grid)
@@ -75,31 +75,36 @@ class DinoSegmenter(nn.Module):
 
     def screen_windows(self, images: torch.Tensor) -> torch.Tensor:
         """Return the screen's windows, without the work of a mask."""
-        shared = self._layers(images, None, self.frozen_blocks)[-1]
+        shared = self._layers(images, self.frozen_blocks)[-1]
         return cast(Screen, self.screen).describe(shared, self._grid(images))[1]
 
     def encode(self, images: torch.Tensor) -> list[torch.Tensor]:
         """Return the (B, width, h, w) maps of the four blocks that the decoder reads."""
-        tokens = self._tapped(self._layers(images, None))
+        tokens = self._tapped(self._layers(images, None))[:, 1:]
         return list(tokens.unflatten(1, self._grid(images)).permute(0, 3, 1, 2).chunk(_TAPS, 1))
 
     def decode(self, maps: list[torch.Tensor], images: torch.Tensor) -> torch.Tensor:
         """Return the logits for what `encode` made of these images."""
         return self.decoder(torch.cat(maps, dim=1), images)
 
-    def glimpse(self, images: torch.Tensor, share: float) -> torch.Tensor:
+    def glimpse(self, images: torch.Tensor, share: float, *, whole: int) -> torch.Tensor:
         """Segment from a random share of each image's patches, at about that share of the encoder's work.
 
-        The decoder gets the others as blends of their nearest kept neighbours.
+        The decoder gets the others as blends of their nearest kept neighbours. The first `whole` images
+        keep all their patches, in the same pass.
         """
         cells = torch.cartesian_prod(
             *(torch.arange(side, device=images.device) for side in self._grid(images))
         )
-        order = torch.rand(len(images), len(cells), device=images.device).argsort(1)
+        order = torch.rand(len(images) - whole, len(cells), device=images.device).argsort(1)
         kept = order[:, : max(1, int(share * len(cells)))]
+        tokens = self.encoder.embed(self._standardised(images))
+        batches = tokens[:whole], tokens[whole:].take_along_dim(F.pad(kept + 1, (1, 0))[:, :, None], 1)
+        packing = [(batch.shape[0], batch.shape[1]) for batch in batches]
+        layers = self.encoder.transform(torch.cat([batch.flatten(0, 1) for batch in batches]), None, packing)
+        complete, sparse = (batch[:, 1:] for batch in unpacked(self._tapped(layers), packing))
         distances = (cells[None, :, None] - cells[kept][:, None]).square().sum(-1)
-        tokens = self._tapped(self._layers(images, kept))
-        return self._decode((-_BLEND_FALLOFF * distances).softmax(-1) @ tokens, images)
+        return self._decode(torch.cat([complete, (-_BLEND_FALLOFF * distances).softmax(-1) @ sparse]), images)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Compile the parts that `forward` and `glimpse` share. Twelve equal blocks compile as one."""
@@ -109,18 +114,15 @@ class DinoSegmenter(nn.Module):
     def _grid(self, images: torch.Tensor) -> list[int]:
         return [(side + self.patch_px - 1) // self.patch_px for side in images.shape[-2:]]
 
-    def _layers(
-        self, images: torch.Tensor, kept: torch.Tensor | None, depth: int | None = None
-    ) -> list[torch.Tensor]:
+    def _standardised(self, images: torch.Tensor) -> torch.Tensor:
         size = [cells * self.patch_px for cells in self._grid(images)]
-        return self.encoder(
-            (F.interpolate(images, size=size, mode="bilinear") - self.mean) / self.std, kept, depth
-        )
+        return (F.interpolate(images, size=size, mode="bilinear") - self.mean) / self.std
+
+    def _layers(self, images: torch.Tensor, depth: int | None) -> list[torch.Tensor]:
+        return self.encoder(self._standardised(images), depth)
 
     def _tapped(self, layers: list[torch.Tensor]) -> torch.Tensor:
-        return torch.cat(
-            [F.layer_norm(layers[tap][:, 1:], layers[tap].shape[-1:]) for tap in self.taps], dim=-1
-        )
+        return torch.cat([F.layer_norm(layers[tap], layers[tap].shape[-1:]) for tap in self.taps], dim=-1)
 
     def _decode(self, tokens: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
         return self.decoder(tokens.unflatten(1, self._grid(images)).permute(0, 3, 1, 2), images)

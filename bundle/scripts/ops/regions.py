@@ -38,12 +38,15 @@ def largest_by_merging(planes: torch.Tensor) -> torch.Tensor:
     count, height, width = planes.shape
     area = height * width
     inside = planes.flatten(1)
-    parent = torch.arange(area, device=planes.device).repeat(count, 1)
+    pixel = torch.arange(area, device=planes.device)
+    parent, ceiling = pixel.repeat(count, 1), torch.where(inside, 0, -torch.inf)
     for _ in range(area.bit_length() + 1):
-        negated = torch.where(inside, -parent, -area).view(count, 1, height, width).float()
-        lowest = -F.max_pool2d(negated, 3, stride=1, padding=1).flatten(1).long()
-        parent = parent.scatter_reduce(1, parent, torch.where(inside, lowest, parent), "amin")
+        negated = (ceiling - parent).view(count, 1, height, width)
+        _, neighbour = F.max_pool2d(negated, 3, stride=1, padding=1, return_indices=True)
+        lowest = parent.gather(1, neighbour.flatten(1))
+        # A pixel with nothing to add writes to itself, or thousands would queue at one parent.
+        parent.scatter_reduce_(1, torch.where(inside & (lowest < parent), parent, pixel), lowest, "amin")
         for _ in range(_JUMPS_PER_ROUND):
             parent = parent.gather(1, parent)
-    sizes = torch.zeros_like(parent).scatter_add_(1, parent, inside.long())
+    sizes = torch.zeros_like(parent).scatter_add_(1, torch.where(inside, parent, pixel), inside.long())
     return (inside & (parent == sizes.argmax(1, keepdim=True))).view_as(planes)

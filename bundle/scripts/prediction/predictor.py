@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, groupby, islice
 from typing import Any
 
@@ -133,7 +133,8 @@ class Predictor:
 
     def outputs(self, items: Iterable[Prepared]) -> Iterator[tuple[Prepared, Outputs]]:
         """Yield each preprocessed image with its own outputs, on the CPU."""
-        run, batches = partial(self._run, self.backend), self._batches(items)
+        self.backend  # It is built before the threads start.  # noqa: B018
+        run, batches = self._run, self._batches(items)
         return chain.from_iterable(
             in_threads(run, batches, self.device) if self.threaded else map(run, batches)
         )
@@ -149,12 +150,14 @@ class Predictor:
                 yield batch
 
     @torch.no_grad()
-    def _run(self, backend: Backend, batch: list[Prepared]) -> list[tuple[Prepared, Outputs]]:
-        images = upload(torch.stack([item["image"].as_tensor() for item in batch]), self.device)
+    def run(self, images: torch.Tensor) -> Outputs:
+        """Return the outputs for one preprocessed (B, C, H, W) batch, on the CPU."""
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.amp):
-            outputs = {
-                name: value.float().contiguous().cpu() for name, value in backend.outputs(images).items()
-            }
+            outputs = self.backend.outputs(upload(images, self.device))
+        return {name: value.float().contiguous().cpu() for name, value in outputs.items()}
+
+    def _run(self, batch: list[Prepared]) -> list[tuple[Prepared, Outputs]]:
+        outputs = self.run(torch.stack([item["image"].as_tensor() for item in batch]))
         return [(item, {name: value[n] for name, value in outputs.items()}) for n, item in enumerate(batch)]
 
     def _frame_result(self, scan: Scan, item: Prepared, outputs: Outputs) -> FrameResult:

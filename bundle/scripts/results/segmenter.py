@@ -4,19 +4,24 @@ import errno
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, NamedTuple, cast
 
+from torch.utils.data import get_worker_info
 from tqdm import tqdm
 
 from .. import ranks
 from ..dataset.folder import Folder
-from ..errors import FileError
+from ..dataset.workers import count_workers, in_chunks
+from ..errors import FileError, UserError
 from ..files import digest
 from ..formats.kinds import open_scan
 from ..formats.scan import Scan
 from ..prediction.predictor import Predictor, PreparedScan
 from ..prediction.result import ScanResult
+from ..prediction.serving import served
 from .folder import ResultsFolder
 from .places import move
 from .records import InputRecord, ScanRecord, stamp_of
@@ -24,8 +29,15 @@ from .records import InputRecord, ScanRecord, stamp_of
 logger = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 2
+_CHUNK = 16
 _PATH_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST, errno.EISDIR, errno.EACCES, errno.EPERM)
 """The failures to write that concern one name, and not the disk."""
+
+
+class _Due(NamedTuple):
+    name: str
+    stamp: list[int]
+    settled_at: float
 
 
 @dataclass
@@ -58,19 +70,53 @@ class FolderSegmenter:
     def __init__(self, *, folder: Folder, redo: bool = False, settle_seconds: float = 2) -> None:
         self.folder, self.redo, self.settle_seconds = folder, redo, settle_seconds
 
-    def run(self, predictor: Predictor, results: ResultsFolder, *, model: str) -> Tally:
+    def run(
+        self, predictor: Predictor, results: ResultsFolder, *, model: str, may_fork: bool = False
+    ) -> Tally:
         """Do this process's share of the files. `model` names the predictor, as a `--model` value."""
         self._predictor, self._results, self._tally = predictor, results, Tally()
+        due = self._due()
+        if may_fork and (workers := count_workers(len(due))):
+            return sum(self._in_workers(due, model, workers), self._tally)
+        is_quiet = bool(ranks.own()) or None
+        return self._segment(
+            tqdm(due, unit="file", disable=is_quiet, leave=False, delay=_QUIET_SECONDS), model
+        )
+
+    def _in_workers(self, due: Sequence[_Due], model: str, workers: int) -> Iterator[Tally]:
+        """Threads would wait for each other's Python, which reads, restores, measures and writes."""
+
+        @cache
+        def set_up(worker: int) -> None:
+            self._predictor, self._results = borrow(worker), ResultsFolder(self._results.root)
+
+        def attempt(chunk: list[_Due]) -> Tally | Exception:
+            try:
+                set_up(cast(Any, get_worker_info()).id)
+                self._tally = Tally()
+                return self._segment(chunk, model)
+            except (UserError, OSError) as error:
+                return error
+
+        with served(self._predictor, workers) as borrow:
+            for outcome in in_chunks(attempt, due, size=_CHUNK, workers=workers, in_order=False):
+                if isinstance(outcome, Exception):
+                    raise outcome
+                yield outcome
+
+    def _segment(self, due: Iterable[_Due], model: str) -> Tally:
         self._under_way: dict[Scan, InputRecord] = {}
-        for result in predictor.examine_all(
-            self._read(), lambda scan, e: self._fail(self._under_way.pop(scan), e.cause)
+        for result in self._predictor.examine_all(
+            self._read(due), lambda scan, e: self._fail(self._under_way.pop(scan), e.cause)
         ):
             self._store(result, model)
         return self._tally
 
-    def _read(self) -> Iterator[PreparedScan]:
+    def _read(self, due: Iterable[_Due]) -> Iterator[PreparedScan]:
         begun = set()
-        for source in self._settled():
+        for name, stamp, settled_at in due:
+            time.sleep(max(0, settled_at - time.time()))
+            source = InputRecord(name=name, stamp=stamp, fingerprint=digest(self.folder.root / name))
             try:
                 scan = open_scan(self.folder.root / source.name)
                 source = replace(source, scan_id=scan.id)
@@ -88,19 +134,14 @@ class FolderSegmenter:
             self._under_way[scan] = source
             yield PreparedScan.of(scan, self._predictor.preprocessing)
 
-    def _settled(self) -> Iterator[InputRecord]:
-        """Yield the files to read, those that changed last at the end, so that waiting costs little."""
+    def _due(self) -> list[_Due]:
+        """List the files to read, those that changed last at the end, so that waiting costs little."""
         stamps, started = dict(self._unknown()), time.time()
-        # A file server's clock may be ahead.
-        ready = {
-            n: min(max(s[-2:], default=0) / 1e9, started) + self.settle_seconds for n, s in stamps.items()
-        }
-        names = sorted(stamps, key=lambda name: ready[name] > started)
-        for name in tqdm(
-            names, unit="file", disable=bool(ranks.own()) or None, leave=False, delay=_QUIET_SECONDS
-        ):
-            time.sleep(max(0, ready[name] - time.time()))
-            yield InputRecord(name=name, stamp=stamps[name], fingerprint=digest(self.folder.root / name))
+        due = (  # A file server's clock may be ahead.
+            _Due(name, stamp, min(max(stamp[-2:], default=0) / 1e9, started) + self.settle_seconds)
+            for name, stamp in stamps.items()
+        )
+        return sorted(due, key=lambda file: file.settled_at > started)
 
     def _unknown(self) -> Iterator[tuple[str, list[int]]]:
         index, names = self._results.index, ranks.share(list(self.folder.images))

@@ -9,7 +9,6 @@ import torch
 
 from .. import randomness, ranks
 from ..dataset.cache import StoredArray
-from ..hardware import upload
 from ..transforms.policies import Augmentation, Views
 
 File = Mapping[str, StoredArray | np.ndarray]
@@ -24,7 +23,7 @@ class Pools(Protocol):
 
 
 class TwoStreamBatches:
-    """Gives each step its labelled and unlabelled images, augmented on the training device.
+    """Gives each step its labelled and unlabelled images, augmented on the CPU.
 
     Each stream is one shuffled pass over its files after another, so a short one repeats files within a
     batch. A file gives one frame to a pass, so a long cine weighs as much as a still. Without unlabelled
@@ -56,19 +55,18 @@ class TwoStreamBatches:
         self._seed = seed
 
     def load(
-        self, step: int, device: torch.device, rng: Callable[[str], np.random.Generator], *, unlabeled: bool
+        self, step: int, rng: Callable[[str], np.random.Generator], *, unlabeled: bool
     ) -> dict[str, torch.Tensor]:
         """Return `image`, `label` and, if asked, `unlabeled`. `rng` gives the step's generators."""
 
         def draw(stream: str, size: int, files: Sequence[File], names: tuple[str, ...]) -> Views:
             chosen = self._frames(stream, files, ranks.share(range(step * size, (step + 1) * size)))
-            views = {name: upload(np.stack([file[name][n] for file, n in chosen]), device) for name in names}
+            views = {name: torch.as_tensor(np.stack([file[name][n] for file, n in chosen])) for name in names}
             views["image"] = views["image"].float()
             augment = self._augment[stream]
             return augment(views, rng(f"augment {stream}")) if augment else views
 
         batch = draw("labeled", self.labeled_size, self.dataset.labeled, ("image", "label"))
-        batch["label"] = batch["label"].long()
         if unlabeled:
             files = self.dataset.unlabeled or self.dataset.labeled
             batch["unlabeled"] = draw("unlabeled", self.unlabeled_size, files, ("image",))["image"]

@@ -6,13 +6,15 @@ import statistics
 import time
 from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ..errors import UserError
 from .plan import Plan, Span
 from .trainer import MethodTrainer
 
 _REHEARSAL_PLAN_STEPS = 1000
-_WARM_UP_STEPS, _TIMED_STEPS = 2, 5
+_REHEARSED_STEPS = {"cpu": 7, "cuda": 30}  # A GPU first records its graphs.
+_TIMED_STEPS = 5
 _MAX_STEPS = 10**8
 
 
@@ -64,9 +66,9 @@ def _steps_within(seconds: float, trainer: MethodTrainer) -> int:
 
 
 def _time_step(trainer: MethodTrainer, span: Span) -> float:
-    seconds = []
-    for step in span.steps[: _WARM_UP_STEPS + _TIMED_STEPS]:
-        started = time.perf_counter()
-        trainer.take_step(step)["loss"].item()
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds[-_TIMED_STEPS:])
+    count = _REHEARSED_STEPS[trainer.state.device.type]
+    ends = [time.perf_counter()]
+    for losses in trainer.take_steps(span.steps[:count]):
+        losses["loss"].item()
+        ends.append(time.perf_counter())
+    return statistics.median(last - first for first, last in pairwise(ends[-_TIMED_STEPS - 1 :]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import nn
@@ -97,6 +98,11 @@ class Method(nn.Module):
             schedule=self.schedule,
             max_grad_norm=self.max_grad_norm,
         )
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Pass each network through `torch.compile`. A method has no `forward` of its own."""
+        for network in self.children():
+            network.compile(*args, **kwargs)
 
     def candidates(self) -> dict[str, nn.Module]:
         """Name the networks that validation may choose from. Without validation, the first is kept."""

@@ -1,8 +1,8 @@
 """The one Ignite engine that runs every method."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,17 +11,19 @@ from monai.engines import IterationEvents, Trainer
 
 from .. import randomness, ranks
 from ..errors import UserError
+from ..hardware import upload
 from .batches import TwoStreamBatches
 from .curves import Curves
 from .events import StepEvents
-from .method import Method
+from .method import Batch, Method
 from .optimizer import UpdateRunner
 from .plan import Plan, Span
-from .replay import RECORDERS, Recorder, Replayed, Tensors
+from .prefetch import prefetched, spare_cores
+from .replay import Replayed, Tensors
+from .tuning import choose_recorder, compile_if_due
 
 _MAX_LOG_INTERVAL = 20
 _POINTS_PER_CURVE = 1000
-_COMPILED_VARIANTS = 64  # One block's code serves student and teacher, frozen or not, at several sizes.
 
 
 class Handler(Protocol):
@@ -45,8 +47,8 @@ class MethodTrainer(Trainer):
         train_handlers: Handlers that watch the run: validation, checkpoints, progress, tracking.
         max_epochs: A budget in passes over the outlined images, for tools that set this MONAI property.
         amp: Compute the networks in bfloat16.
-        compile: Pass the method's networks through `torch.compile`.
-        cuda_graph: Replay the teacher's pass, the updates and the averaging as CUDA graphs.
+        compile: Pass the method's networks through `torch.compile`. By default, in a long run on a GPU.
+        cuda_graph: Replay the teacher's pass and the updates as CUDA graphs. By default, where that is safe.
 
     Attributes:
         step: The number of the step under way, from 0.
@@ -66,20 +68,19 @@ class MethodTrainer(Trainer):
         train_handlers: Sequence[Handler] = (),
         max_epochs: int | None = None,
         amp: bool = False,
-        compile: bool = False,
-        cuda_graph: bool = False,
+        compile: bool | None = None,
+        cuda_graph: bool | None = None,
     ) -> None:
         super().__init__(device, 1, data_loader=(), event_names=[StepEvents], decollate=False)
         _check_batch(method, batches.labeled_size, batches.unlabeled_size)
-        self._recorder = _recorder(method, device) if cuda_graph else None
+        self._recorder = choose_recorder(method, device, wanted=cuda_graph)
         method_handlers = method_handlers or {}
         if missing := [name for name in method.required_handlers if method_handlers.get(name) is None]:
             raise UserError(
                 f"{type(method).__name__} cannot train without method_handlers#{missing[0]}. Restore it."
             )
         self.method = method.to(device).train()
-        if compile:
-            _compile(method)
+        self._wants_compiling = compile
         self.batches = batches
         self.seed = seed
         self.epoch_budget = max_epochs
@@ -104,7 +105,9 @@ class MethodTrainer(Trainer):
         self.data_loader = range(self.state.iteration, self.plan.steps)
         if self.data_loader:
             ranks.copy_first(self.method.state_dict().values())
-            with self.resources:
+            steps = len(self.data_loader)
+            compile_if_due(self.method, self.state.device, wanted=self._wants_compiling, steps=steps)
+            with self.resources, closing(self.take_steps(self.data_loader)) as self._taking:
                 super().run()
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -119,15 +122,38 @@ class MethodTrainer(Trainer):
         """Return a function as a step should call it: `Replayed`, if the run uses CUDA graphs."""
         return Replayed(function, self._recorder) if self._recorder else function
 
-    def take_step(self, step: int) -> dict[str, torch.Tensor]:
-        """Load a step's batch and run its handlers and updates. The losses stay on the device."""
+    def take_step(self, step: int) -> Tensors:
+        """Take one step by itself."""
+        (losses,) = self.take_steps(range(step, step + 1))
+        return losses
+
+    def take_steps(self, steps: range) -> Generator[Tensors, None, None]:
+        """Run each step's handlers and updates, and yield its losses, which stay on the device."""
+        with closing(prefetched(self._load, steps, spare_cores(self.state.device))) as batches:
+            for step in steps:
+                self._turn_to(step)
+                yield self._train_on(next(batches))
+
+    def _turn_to(self, step: int) -> None:
         self.step = step
-        torch.manual_seed(self.rng("torch").integers(2**63))
-        span = self.plan.span_at(step)
+        seed = int(self.rng("torch").integers(2**63))
+        torch.default_generator.manual_seed(
+            seed
+        )  # `torch.manual_seed` spends a millisecond on other devices.
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed(seed)
+
+    def _load(self, step: int) -> Batch:
+        self._turn_to(step)  # This may be a worker.
+        return self.batches.load(step, self.rng, unlabeled=self.plan.span_at(step).stage.unlabeled)
+
+    def _train_on(self, loaded: Batch) -> Tensors:
+        step, span = self.step, self.plan.span_at(self.step)
         if span is not self.span:
             self._enter(span)
             self.fire_event(StepEvents.STAGE_STARTED)
-        batch = self.batches.load(step, self.state.device, self.rng, unlabeled=span.stage.unlabeled)
+        batch = {name: upload(values, self.state.device) for name, values in loaded.items()}
+        batch["label"] = batch["label"].long()
         batch["progress"] = torch.full((), span.progress(step), device=self.state.device)
         self.state.batch = batch
         self.fire_event(StepEvents.BATCH_READY)
@@ -143,7 +169,7 @@ class MethodTrainer(Trainer):
 
     def _iteration(self, engine: Trainer, step: int) -> dict[str, torch.Tensor]:  # type: ignore[override]
         started = time.perf_counter()
-        losses = self.take_step(step)
+        losses = next(self._taking)
         # Reading a loss makes the host wait for the device, so long runs read only some.
         interval = min(_MAX_LOG_INTERVAL, 1 + self.plan.steps // _POINTS_PER_CURVE)
         logged = step % interval == 0 or step == self.plan.span_at(step).steps[-1]
@@ -184,20 +210,6 @@ class MethodTrainer(Trainer):
         self._enter(self.plan.span_at(snapshot["step"] - 1) if snapshot["step"] else None)
         for part, state in zip(self._stateful(), snapshot["parts"], strict=True):
             part.load_state_dict(state)
-
-
-def _compile(method: Method) -> None:
-    torch._dynamo.config.recompile_limit = _COMPILED_VARIANTS
-    for network in method.children():
-        network.compile()
-
-
-def _recorder(method: Method, device: torch.device) -> Recorder:
-    if device.type not in RECORDERS:
-        raise UserError("--cuda_graph needs a GPU. Leave it out; a run resumes without it too.")
-    if not method.is_replayable:
-        raise UserError(f"--cuda_graph cannot replay the step of {type(method).__name__}. Leave it out.")
-    return RECORDERS[device.type]
 
 
 def _check_batch(method: Method, labeled: int, unlabeled: int) -> None:

@@ -1,13 +1,11 @@
 """Keeps the teacher a moving average of the student."""
 
-from collections.abc import Callable
-
 import torch
 from monai.engines import IterationEvents
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ...errors import check_share
 from ..events import StepEvents
-from ..replay import Tensors
 from ..trainer import MethodTrainer
 
 
@@ -49,18 +47,13 @@ class EMAHandler:
             buffers = zip(self._teacher.buffers(), self._student.buffers(), strict=True)
             self._pairs += [pair for pair in buffers if pair[1].is_floating_point()]
         engine.add_event_handler(StepEvents.STAGE_STARTED, self._copy)
-        engine.add_event_handler(IterationEvents.MODEL_COMPLETED, self, engine.replayed(self._average))
+        engine.add_event_handler(IterationEvents.MODEL_COMPLETED, self)
 
     def _copy(self, engine: MethodTrainer) -> None:
         if self.each_stage or engine.step == 0:
             self._teacher.load_state_dict(self._student.state_dict())
 
-    def __call__(self, engine: MethodTrainer, average: Callable[[Tensors], Tensors]) -> None:
+    def __call__(self, engine: MethodTrainer) -> None:
         decay = min(self.decay, engine.step / (engine.step + self.warm_up)) if self.warm_up else self.decay
-        average({"weight": torch.full((), 1 - decay, device=engine.state.device)})
-
-    @torch.no_grad()
-    def _average(self, inputs: Tensors) -> Tensors:
-        for average, current in self._pairs:
-            average.lerp_(current, inputs["weight"])
-        return {}
+        if self._pairs:
+            get_ema_multi_avg_fn(decay)(*zip(*self._pairs, strict=True), None)

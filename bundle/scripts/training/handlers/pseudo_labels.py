@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from ...networks.modes import evaluating
+from ...networks.passes import run_apart
 from ...ops.losses import UNKNOWN, hard_labels, probabilities
 from ...ops.regions import keep_largest_regions
 from ..events import StepEvents
@@ -65,7 +66,7 @@ class PseudoLabelHandler:
     def _label(self, views: Tensors) -> Tensors:
         images, zoomed, teacher = views["images"], views["zoomed"], self._teacher
         with self._autocast(), nullcontext() if self.train_mode_parts else evaluating(teacher):
-            logits = torch.cat([teacher(part) for part in zoomed.chunk(self.train_mode_parts or 1)])
+            logits = torch.cat([*run_apart(teacher, zoomed.chunk(self.train_mode_parts or 1))])
         if zoomed.shape != images.shape:
             logits = F.interpolate(logits, size=images.shape[-2:], mode="bilinear")
         logits[:, 0] += self.background_bias

@@ -40,6 +40,7 @@ class DualViT(Method):
     """
 
     required_handlers = ("ema", "ct_augment")
+    is_replayable = True
 
     def __init__(
         self,

@@ -64,5 +64,4 @@ class LeanSwitch(Taught):
         glimpse, whole = getattr(self.network, "glimpse", None), (outlined + 1) // 2
         if glimpse is None or self.patch_share == 1 or whole == len(images):
             return imagewise_dice_and_entropy(self.network(images), labels)
-        logits = torch.cat([self.network(images[:whole]), glimpse(images[whole:], self.patch_share)])
-        return imagewise_dice_and_entropy(logits, labels)
+        return imagewise_dice_and_entropy(glimpse(images, self.patch_share, whole=whole), labels)

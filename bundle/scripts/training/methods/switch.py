@@ -1,5 +1,6 @@
 """Switch (Qu et al., IEEE TNNLS 2026, arXiv 2603.18655)."""
 
+from itertools import islice
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from ...errors import check_share
+from ...networks.passes import JOINING_DEVICES, run_apart
 from ...ops.contrast import dense_info_nce
 from ...ops.losses import dice_and_entropy
 from ...ops.mss import switch_patches
@@ -57,6 +59,11 @@ class Switch(Taught):
             Stage(name="self-training", share=1 - pretraining_share, cost=5, from_best=True),
         )
 
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Compile the losses too, whose kernels would outnumber the network's."""
+        super().compile(*args, **kwargs)
+        self._one_direction = torch.compile(self._one_direction, *args, **kwargs)  # type: ignore[method-assign]
+
     def check_batch(self, labeled: int, unlabeled: int) -> None:
         check_pairs(self, labeled, unlabeled)
 
@@ -71,18 +78,28 @@ class Switch(Taught):
         yield {"mss": self._mixed_loss(self.network(image), label, trusted=base)}
 
     def _self_training(self, batch: Batch, base: torch.Tensor) -> Losses:
-        """Eq. 17. The two directions share no activations, so each is a group of its own."""
-        images = switch_patches(batch["image"], batch["unlabeled"], base)
-        labels = switch_patches(batch["label"], batch["pseudo_label"], base)
-        views = (
-            switch_patches(batch["image_fds"], batch["unlabeled_fds"], base) if "image_fds" in batch else ()
-        )
-        for direction, outlined in enumerate((~base, base)):
-            logits = self.network(images[direction])
-            losses = {"mss": self._mixed_loss(logits, labels[direction], trusted=outlined)}
-            if views:
-                losses |= self._view_losses(logits, self.network(views[direction]))
-            yield {name: loss / 2 for name, loss in losses.items()}
+        """Eq. 17. The two directions share no activations, so on a CPU each is a group of its own."""
+        mixes = [switch_patches(batch["image"], batch["unlabeled"], base)]
+        if "image_fds" in batch:
+            mixes.append(switch_patches(batch["image_fds"], batch["unlabeled_fds"], base))
+        labels, outlined = switch_patches(batch["label"], batch["pseudo_label"], base), (~base, base)
+        for directions in [(0, 1)] if base.device.type in JOINING_DEVICES else [(0,), (1,)]:
+            outputs = iter(run_apart(self.network, [mix[way] for way in directions for mix in mixes]))
+            parts = [
+                self._one_direction(labels[way], outlined[way], *islice(outputs, len(mixes)))
+                for way in directions
+            ]
+            yield {name: torch.stack([part[name] for part in parts]).sum() / 2 for name in parts[0]}
+
+    def _one_direction(
+        self,
+        label: torch.Tensor,
+        outlined: torch.Tensor,
+        logits: torch.Tensor,
+        view_logits: torch.Tensor | None = None,
+    ) -> dict[str, torch.Tensor]:
+        losses = {"mss": self._mixed_loss(logits, label, trusted=outlined)}
+        return losses if view_logits is None else losses | self._view_losses(logits, view_logits)
 
     def _mixed_loss(
         self, logits: torch.Tensor, label: torch.Tensor, *, trusted: torch.Tensor
