@@ -81,15 +81,15 @@ def cut_short(train, monkeypatch):
     """Train until a step is about to start, with a checkpoint after each one before it."""
 
     def run(at, **options):
-        take_step = MethodTrainer.take_step
+        train_on = MethodTrainer._train_on
 
-        def failing(trainer, step):
-            if step == at:
+        def failing(trainer, batch):
+            if trainer.step == at:
                 raise PowerCutError
-            return take_step(trainer, step)
+            return train_on(trainer, batch)
 
         with monkeypatch.context() as patch, pytest.raises(PowerCutError):  # noqa: PT012
-            patch.setattr(MethodTrainer, "take_step", failing)
+            patch.setattr(MethodTrainer, "_train_on", failing)
             train(checkpoint_seconds=0, **options)
 
     return run

@@ -78,9 +78,11 @@ def _store(name, recipe, work):
     options |= {"network_def#widths": [4, 8], "network_def#dropout": [0, 0.1]} if "unet" in recipe else {}
     options |= {"network_def#frozen_blocks": 3} if recipe == "switch" else {}
     run = {"dataset_dir": SCANS.write(work / "scans"), "output_dir": work / "run", "checkpoint_seconds": 0}
-    target, take_step = STORED / name, MethodTrainer.take_step
+    target, train_on = STORED / name, MethodTrainer._train_on
     target.mkdir(parents=True)
-    stop = patch.object(MethodTrainer, "take_step", lambda own, n: take_step(own, n) if n < 2 else sys.exit())
+    stop = patch.object(
+        MethodTrainer, "_train_on", lambda own, batch: train_on(own, batch) if own.step < 2 else sys.exit()
+    )
     with stop, suppress(SystemExit):
         api.run("training", **run, **options)
     record = json.loads((work / "run/run.json").read_bytes())

@@ -25,15 +25,15 @@ def test_recipes_and_seeds_share_a_split_resume_and_are_paired_and_nested(scans,
         "labeled_ratios": "0.25",
         "shared": {"checkpoint_seconds": 0},
     }
-    steps, take_step = [], MethodTrainer.take_step
+    steps, train_on = [], MethodTrainer._train_on
 
-    def counted(trainer, step):
-        steps.append(step)
+    def counted(trainer, batch):
+        steps.append(trainer.step)
         if len(steps) == 7:
             raise KeyboardInterrupt
-        return take_step(trainer, step)
+        return train_on(trainer, batch)
 
-    monkeypatch.setattr(MethodTrainer, "take_step", counted)
+    monkeypatch.setattr(MethodTrainer, "_train_on", counted)
     with pytest.raises(KeyboardInterrupt):
         api.run("compare", **options)
     output = api.run("compare", seeds=[0, 1], **options)

@@ -51,15 +51,15 @@ def test_resuming_gives_identical_weights_and_curves(train, cut_short, caplog, r
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_lets_the_step_finish_and_saves_it(scans, train, monkeypatch, capsys, number):
-    take_step = MethodTrainer.take_step
+    train_on = MethodTrainer._train_on
 
-    def signalled(trainer, step):
-        if step == 1:
+    def signalled(trainer, batch):
+        if trainer.step == 1:
             signal.raise_signal(number)
-        return take_step(trainer, step)
+        return train_on(trainer, batch)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:  # noqa: PT012
-        patch.setattr(MethodTrainer, "take_step", signalled)
+        patch.setattr(MethodTrainer, "_train_on", signalled)
         patch.setattr(dispatch, "set_up_process", lambda: None)
         launcher.main(["training", *flags(dataset_dir=scans, output_dir="run", **TINY)])
     assert (stop.value.code, torch.load("run/checkpoint.pt")["step"]) == (128 + number, 2)
