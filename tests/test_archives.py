@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
 from sonoswitch.scripts.dataset import cache, lookalikes, neighbours, survey
@@ -101,3 +102,17 @@ def test_the_search_compares_an_ever_smaller_share_of_all_pairs(monkeypatch):
         sum(block.size for *_, block in neighbours.correlations(vectors[:n])) for n in (1000, 16_000)
     )
     assert large / small < 16**1.6
+
+
+def test_a_standard_view_of_many_patients_is_no_copy_though_a_copy_among_them_is():
+    rng = np.random.default_rng(0)
+
+    def texture():
+        return ndimage.gaussian_filter(rng.normal(size=(96, 128)), 3)
+
+    anatomy = texture()
+    views = [0.5 + rng.uniform(0.7, 1.1) * anatomy + texture() for _ in range(60)]
+    views.append(views[7] + rng.normal(0, 0.02, anatomy.shape))
+    signatures = [lookalikes.signature_of(view.astype(np.float32))[None] for view in views]
+    assert (np.triu(np.corrcoef([own[0, 0] for own in signatures]), 1) > 0.55).sum() > 20
+    assert {tuple(sorted(pair)) for pair in lookalikes.alike_pairs(signatures)} == {(7, 60)}
