@@ -81,7 +81,7 @@ def _listen_rate(model: str, files: list[Path], senders: int) -> float:
 
 
 def _delays(model: str, files: list[Path]) -> list[float]:
-    """Return the seconds from starting to send a still until its row is in the table, which is written last."""
+    """Return the seconds from starting to send a still until it has its row, which is written last."""
     delays = []
     with CommandNode(model=model) as node:
         for count, file in enumerate(files, 1):

@@ -8,9 +8,12 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import traceback
 from collections import Counter
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import requests
@@ -22,13 +25,13 @@ _PLUGIN = "/usr/share/orthanc/plugins/libOrthancDicomWeb.so"
 _COUNTING = "function ReceivedInstanceFilter(tags) print('received ' .. tags.SOPInstanceUID) return true end"
 
 
-def wait_until(condition, seconds=180):
+def wait_until(condition, seconds=180, pause_seconds=0.05):
     """Return the condition's first true value. The limit only ends a test that would hang."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"{condition} stayed false")
-        time.sleep(0.05)
+        time.sleep(pause_seconds)
     return value
 
 
@@ -61,6 +64,34 @@ def storescu(*arguments, **options):
     """Send files, and return all that DCMTK says of it."""
     done = command(*storescu_words(*arguments, **options), errors="replace")
     return done.stdout + done.stderr
+
+
+@contextmanager
+def scripted_web(answer):
+    """Yield the address of a server at which `answer` gives the status, headers and body for each path."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, headers, body = answer(self.path)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def do_POST(self):
+            if length := self.headers["Content-Length"]:
+                self.rfile.read(int(length))
+            while not length and self.rfile.read(int(self.rfile.readline(), 16) + 2) != b"\r\n":
+                pass
+            self.do_GET()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 class Orthanc:

@@ -5,9 +5,7 @@ import json
 import re
 import shutil
 import subprocess
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +20,7 @@ from sonoswitch.scripts.pacs import archive
 from tests import dicoms
 from tests.helpers import PHANTOM, audit, decide, free_port, records, save
 from tests.known_model import with_review, withholding_all
-from tests.peers import Orthanc, dcmtk, is_listening, wait_until
+from tests.peers import Orthanc, dcmtk, is_listening, scripted_web, wait_until
 from tests.test_dicom_results import errors
 from tests.test_results import BOX, patient, uids
 
@@ -64,35 +62,13 @@ def scripted_pacs(answer, classes=RESULT_CLASSES):
     server.shutdown()
 
 
-@contextmanager
-def scripted_web(status, kind, body):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            if length := self.headers["Content-Length"]:
-                self.rfile.read(int(length))
-            while not length and self.rfile.read(int(self.rfile.readline(), 16) + 2) != b"\r\n":
-                pass
-            self.send_response(status)
-            self.send_header("Content-Type", kind)
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
 @pytest.mark.parametrize("protocol", ["dimse", "web"])
 def test_only_what_the_rule_allows_goes_and_it_goes_once(infer, trained, orthanc, protocol):
     model = with_review(
         Path(shutil.copytree(trained / "model", "run/model")).parent, min_confidence=0, familiarity=None
     )
     at_edge = PHANTOM.copy()
-    at_edge[:30, 60:100] = 20
+    at_edge[:40, :50] = 20
     for name, pixels in {
         "accepted": PHANTOM,
         "flagged": at_edge,
@@ -245,14 +221,15 @@ def test_stow_counts_as_sent_only_what_the_reply_says_is_stored(accepted):
             {"00081198": {"vr": "SQ", "Value": [{"00081197": {"vr": "US", "Value": [reason]}}]}}
         )
 
-    for reply, cause in [
+    for (status, kind, body), cause in [
         ((202, "application/dicom+json; charset=utf-8", failed(0x0122)), "seg: status 0x0122"),
         ((409, "application/dicom+json", failed(0xA700)), "out of resources"),
         ((503, "text/plain", ""), "out of service: it answers HTTP 503"),
         ((200, "text/html", "<p>Sign in"), "a web page"),
         ((307, "text/plain", ""), "redirects"),
     ]:
-        with scripted_web(*reply) as address, pytest.raises(api.UserError, match=cause):
+        reply = status, {"Content-Type": kind, "Location": "/elsewhere"}, body
+        with scripted_web(lambda _, reply=reply: reply) as address, pytest.raises(api.UserError, match=cause):
             send(address)
     assert "sent" not in [event for _, event, _ in audit()]
 

@@ -57,7 +57,8 @@ def test_a_node_is_unhealthy_while_it_has_a_problem_a_full_disk_or_a_stalled_que
         problems.clear("sending")
         assert health(results) == []
         note_node_start(results.index, min_free_mb=1e12)
-        monkeypatch.setattr(time, "time", lambda later=time.time() + 601: later)
+        later = time.time() + 601
+        monkeypatch.setattr(time, "time", lambda: later)
         with pytest.raises(
             api.UserError, match=r"(?s)every scan is refused.*none has been segmented for 10 minutes"
         ):

@@ -64,7 +64,7 @@ def run_trial(files, node, pacs, *, kills, outage_seconds, seed, patience_second
         return is_through and segmented >= len(files) and _is_idle()
 
     with node:
-        wait_until(is_over, patience_seconds)
+        wait_until(is_over, patience_seconds, pause_seconds=max(0.05, len(files) / 4000))
     trouble = {"kills": sum(status == -signal.SIGKILL for _, status in killed)}
     return trouble | {"outage_seconds": round(outage[1] - outage[0])} | _counted(files, pacs)
 

@@ -32,7 +32,11 @@ class RefusalError(UserError):
 
 
 class TooManyError(RefusalError):
-    """The PACS cut its list of matches short."""
+    """The PACS says that it has cut its list of matches short."""
+
+    def __init__(self, matches: list[Dataset]) -> None:
+        super().__init__(f"the PACS lists only the first {len(matches)} matches")
+        self.matches = matches
 
 
 class Instance(NamedTuple):

@@ -20,6 +20,14 @@ class _ServerContext(ssl.SSLContext):
         return super().wrap_socket(sock, *args, **options)
 
 
+class _Session(requests.Session):
+    """A wildcard needs no escape, and Debian's Orthanc would search for the escape itself."""
+
+    def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
+        request.url = request.url.replace("%2A", "*")
+        return super().prepare_request(request)
+
+
 def server_tls() -> ssl.SSLContext:
     """Return the node's TLS settings. With an authority, each sender needs a certificate from it."""
     if not os.environ.get(_CERTIFICATE):
@@ -39,7 +47,7 @@ def client_tls() -> ssl.SSLContext:
 
 def web_session(*, is_secure: bool) -> requests.Session:
     """Return a session that goes to the address it is given, by no proxy and no redirection."""
-    session, environment = requests.Session(), os.environ
+    session, environment = _Session(), os.environ
     session.trust_env, session.max_redirects = False, 0
     if token := environment.get("SONOSWITCH_PACS_TOKEN", "").strip():
         if not (token.isascii() and token.isprintable()):

@@ -28,7 +28,6 @@ from .archive import (
 from .credentials import web_session
 from .inbox import Inbox
 
-_PAGE_SIZE = 200
 _BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _UNAUTHORIZED = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 _NO_SERVICE = (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
@@ -48,7 +47,7 @@ class WebArchive(Archive):
         self._client.set_http_retry_params(retry=False)
 
     def find(self, level: str, **keys: str) -> list[Dataset]:
-        """A server may cut any page short, so only an empty one is the last."""
+        """The server sets the length of a page: Orthanc would take a limit for that of the whole list."""
         parents = [keys.pop(key) for key in UNIQUE_KEYS.values() if key in keys]
         client, filters = self._client, {key: value for key, value in keys.items() if value}
         searches: list[Any] = [
@@ -56,15 +55,15 @@ class WebArchive(Archive):
             client.search_for_series,
             client.search_for_instances,
         ]
-        search = partial(searches[len(parents)], *parents, limit=_PAGE_SIZE, search_filters=filters)
+        search = partial(searches[len(parents)], *parents, fields=list(keys), search_filters=filters)
         matches: dict[str, Dataset] = {}
         offset = 0
         with self._explained(denying=_NO_SERVICE if level == "STUDY" else ()):
             while page := list(map(Dataset.from_json, search(offset=offset))):
                 found = {match.get(UNIQUE_KEYS[level], ""): match for match in page}
                 if found.keys() <= matches.keys():  # This server knows no offset.
-                    if len(page) >= _PAGE_SIZE or "additional" in self._reply.headers.get("Warning", ""):
-                        raise TooManyError(f"QIDO gives only the first {len(page)} matches")
+                    if "additional" in self._reply.headers.get("Warning", ""):
+                        raise TooManyError(list(matches.values()))
                     break
                 matches, offset = matches | found, offset + len(page)
         return list(matches.values())
@@ -119,7 +118,7 @@ class WebArchive(Archive):
                 ) from error
             raise OutageError(f"the connection failed ({type(error).__name__})") from error
         except (ValueError, TypeError, LookupError, AttributeError, EOFError, InvalidDicomError) as error:
-            raise RefusalError("its reply is not valid DICOMweb") from error
+            raise RefusalError("its reply is not what DICOMweb's root would give") from error
 
 
 def _check_failures(reply: requests.Response) -> None:

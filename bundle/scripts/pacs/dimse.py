@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from pydicom import Dataset, uid
@@ -29,8 +30,9 @@ from .receiver import PDU_BYTES, Endpoint, Receiver, tune_socket
 _FIND, _MOVE, _GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{number}") for number in (1, 2, 3))  # Study Root
 _VERIFICATION = "1.2.840.10008.1.1"
 _RESULT_CLASSES = (uid.SecondaryCaptureImageStorage, uid.ComprehensiveSRStorage, uid.SegmentationStorage)
-_SCAN_CLASSES = (*ULTRASOUND_CLASSES, *CAPTURE_CLASSES)
+_SCAN_CLASSES = (*ULTRASOUND_CLASSES[:2], *CAPTURE_CLASSES, *ULTRASOUND_CLASSES[2:])
 _PLAIN_SYNTAXES: list[str | uid.UID] = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
+_MAX_CONTEXTS = 128
 _TRANSIENT = 2
 _CUT_SHORT, _UNKNOWN_DESTINATION = (0xFE00, 0xA700), 0xA801
 
@@ -60,11 +62,12 @@ class DimseArchive(Archive):
 
     def find(self, level: str, **keys: str) -> list[Dataset]:
         replies = list(self._serving(_FIND, "C-FIND").send_c_find(_query(level, keys), _FIND))
-        status = _status(replies[-1][0])
+        status, matches = _status(replies[-1][0]), [match for _, match in replies if match]
+        if status in _CUT_SHORT:
+            raise TooManyError(matches)
         if status:
-            kind = TooManyError if status in _CUT_SHORT else RefusalError
-            raise kind(f"C-FIND ended with status 0x{status:04X}, after {len(replies) - 1} matches")
-        return [match for _, match in replies if match]
+            raise RefusalError(f"C-FIND ended with status 0x{status:04X}")
+        return matches
 
     def fetch(self, instance: Instance) -> None:
         query = _query("IMAGE", dict(zip(UNIQUE_KEYS.values(), instance, strict=True)))
@@ -91,7 +94,10 @@ class DimseArchive(Archive):
         association = self._connected()
         if not _accepts(association, document.SOPClassUID):
             raise RefusalError(f"it takes no {document.SOPClassUID.name}")
-        answer = association.send_c_store(document)
+        try:
+            answer = association.send_c_store(document)
+        except RuntimeError as error:  # The association has ended in this very moment.
+            raise OutageError("it broke off the connection") from error
         check_stored(_status(answer), answer.get("ErrorComment", ""))
 
     def close(self) -> None:
@@ -135,6 +141,7 @@ class DimseArchive(Archive):
         except OSError as error:
             raise OutageError(f"it cannot be reached ({error.strerror})") from error
         if association.is_established:
+            _keep_replies_for_requests(association)
             return association
         answer = association.acceptor.primitive
         if answer is None:
@@ -151,9 +158,20 @@ class DimseArchive(Archive):
             return (build_context(kind, _PLAIN_SYNTAXES) for kind in _RESULT_CLASSES)
         if self._own.port:
             return map(build_context, (_FIND, _MOVE))
-        # With a context for each syntax, the PACS can hand over a scan as it has it.
+        # With a context for each syntax, the PACS can hand over a scan as it has it. Rare classes come last.
+        plain = (build_context(kind, _PLAIN_SYNTAXES) for kind in _SCAN_CLASSES)
         scans = (build_context(kind, syntax) for kind in _SCAN_CLASSES for syntax in READABLE_SYNTAXES)
-        return (*map(build_context, (_FIND, _GET)), *scans)
+        return islice(chain(map(build_context, (_FIND, _GET)), plain, scans), _MAX_CONTEXTS - 1)
+
+
+def _keep_replies_for_requests(association: Association) -> None:
+    """On a busy machine, pynetdicom's own thread may pause too late, and then takes a reply and drops it.
+
+    Only that thread asks for a message without blocking, and a PACS starts no request of its own here.
+    """
+    dimse: Any = association.dimse
+    get_message = dimse.get_msg
+    dimse.get_msg = lambda block=False: get_message(block) if block else (None, None)
 
 
 def _accepts(association: Association, sop_class: str) -> bool:
@@ -162,8 +180,6 @@ def _accepts(association: Association, sop_class: str) -> bool:
 
 def _query(level: str, keys: dict[str, str]) -> Dataset:
     query = Dataset()
-    if not all(value.isascii() for value in keys.values()):
-        query.SpecificCharacterSet = "ISO_IR 192"
     for keyword, value in {"QueryRetrieveLevel": level, UNIQUE_KEYS[level]: "", **keys}.items():
         setattr(query, keyword, value)
     return query

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, timedelta
 from itertools import islice
 
 from pydicom import Dataset
 from tqdm import tqdm
 
-from .archive import Archive, Instance, RefusalError, TooManyError
+from .archive import Archive, Instance, RefusalError
 from .inbox import CAPTURE_CLASSES, ULTRASOUND_CLASSES, DiskError, Inbox, UnfitError, is_uid
-
-_EARLIEST = date(1900, 1, 1)
+from .studies import Days, StudySearch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +22,7 @@ class Selection:
         limit: How many scans at most, those of the newest studies first.
     """
 
-    dates: tuple[date | None, date | None] = (None, None)
+    dates: Days = (None, None)
     description: str = ""
     limit: int | None = None
 
@@ -46,32 +44,15 @@ class Puller:
 
     def pull(self) -> None:
         """Fetch all that is missing. One scan that fails stops no other."""
-        studies = {
-            str(match.get("StudyInstanceUID", "")): str(match.get("StudyDate", ""))
-            for match in self._studies(*self._selection.dates)
-        }
-        newest_first = sorted(filter(is_uid, studies), key=lambda uid: (studies[uid], uid), reverse=True)
-        with tqdm(newest_first, unit="study", disable=None, leave=False) as progress:
+        search = StudySearch(self._archive, self._selection.description)
+        studies = list(filter(is_uid, search.newest_first(self._selection.dates)))
+        for day in search.crowded_days:
+            self.failed[f"Studies of {day}"] = "more than the PACS will list. Narrow them by --description"
+        with tqdm(studies, unit="study", disable=None, leave=False) as progress:
             scans = (scan for study in progress for scan in self._scans(study))
             for scan in islice(scans, self._selection.limit):
                 self._fetch(scan)
                 progress.set_postfix(fetched=len(self.fetched), present=len(self.present), refresh=False)
-
-    def _studies(self, first: date | None, last: date | None) -> list[Dataset]:
-        """Where the PACS cuts a list short, ask for each half of the time."""
-        days = "-".join(f"{day:%Y%m%d}" if day else "" for day in (first, last)) if first or last else ""
-        words = self._selection.description
-        try:
-            return self._archive.find(
-                "STUDY", ModalitiesInStudy="US", StudyDate=days, StudyDescription=words and f"*{words}*"
-            )
-        except TooManyError as error:
-            first, last = first or _EARLIEST, last or date.today() + timedelta(days=1)
-            if first >= last:
-                self.failed[f"The studies of {first}"] = f"{error}. Narrow them by --description"
-                return []
-        middle = first + (last - first) // 2
-        return self._studies(first, middle) + self._studies(middle + timedelta(days=1), last)
 
     def _scans(self, study: str) -> Iterator[Instance]:
         find = self._archive.find
