@@ -24,7 +24,7 @@ class _Session(requests.Session):
     """A wildcard needs no escape, and Debian's Orthanc would search for the escape itself."""
 
     def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
-        request.url = request.url.replace("%2A", "*")
+        request.url = str(request.url).replace("%2A", "*")
         return super().prepare_request(request)
 
 

@@ -25,7 +25,13 @@ _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
 
 MAX_ASSOCIATIONS = 16
 PDU_BYTES = 2**20
-_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000)
+_LOSSY = (
+    uid.JPEGBaseline8Bit,
+    uid.JPEGExtended12Bit,
+    uid.JPEGLSNearLossless,
+    uid.JPEG2000,
+    *uid.MPEGTransferSyntaxes,
+)
 _OWN_CLASSES = (uid.SegmentationStorage, uid.ComprehensiveSRStorage)
 # Of those that a sender offers together, the first here is chosen, so none is asked to compress with loss.
 _SYNTAXES = list(dict.fromkeys([uid.ExplicitVRLittleEndian, *sorted(READABLE_SYNTAXES, key=_LOSSY.count)]))
