@@ -21,11 +21,13 @@ JOURNEY = [
     "README.md",
     *(f"docs/{name}.md" for name in ("data", "models", "inference", "training", "validating")),
 ]
+NOT_FOLLOWED = ("studio", "listen", "pull", "send", "status")
+"""These serve until they are stopped, or go with a PACS. Their own tests run them."""
 
 
 def requests(page):
     """Yield each SonoSwitch command in a page's blocks, whatever starts it."""
-    text = "".join(re.findall(r"```bash\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
+    text = "".join(re.findall(r"```(?:bash|ini)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
     for form, rest in re.findall(
         r"(sonoswitch|monai\.bundle run) (\w.*?) ?&?$", text.replace("\\\n", ""), re.MULTILINE
     ):
@@ -71,7 +73,8 @@ def test_the_manual_can_be_followed_from_page_to_page(monkeypatch):
     for name in ("new_scans", "incoming", "other_site"):
         Phantoms(count=2, outlined=2, seed=2).write(Path(name))
     shutil.copytree("other_site", "their_masks", ignore=shutil.ignore_patterns("*[0-9].png"))
-    outputs = [dispatch.run(item) for page in JOURNEY for item in requests(ROOT / page)]
+    steps = (item for page in JOURNEY for item in requests(ROOT / page))
+    outputs = [dispatch.run(item) for item in steps if item.workflow.name not in NOT_FOLLOWED]
     names = {path.name for output in filter(None, outputs) for path in output.iterdir()}
     assert {
         "cases.csv",
@@ -83,6 +86,11 @@ def test_the_manual_can_be_followed_from_page_to_page(monkeypatch):
         "table.csv",
     } <= names
     assert "NormalizeIntensityd" in Path("runs/scans-switch-unet/model/configs/inference.yaml").read_text()
+
+
+def test_the_reference_names_every_option():
+    named = set(re.findall(r"`--(\w+)", (ROOT / "docs/reference.md").read_text(encoding="utf-8")))
+    assert {name for workflow in WORKFLOWS.values() for name in workflow.options} - named == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
