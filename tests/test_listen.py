@@ -13,7 +13,7 @@ from pydicom import uid
 from pynetdicom import AE, _config
 
 from sonoswitch import api
-from sonoswitch.scripts.pacs.inbox import Inbox, Limits
+from sonoswitch.scripts.pacs.inbox import CAPTURE_CLASSES, ULTRASOUND_CLASSES, Inbox, Limits
 from sonoswitch.scripts.pacs.node import Node as Worker
 from sonoswitch.scripts.pacs.receiver import Endpoint, Receiver
 from sonoswitch.scripts.registry.lookup import RegistryOptions
@@ -174,6 +174,14 @@ def test_a_cine_arrives_as_it_was_sent_in_each_syntax(converter, proposal):
         == pydicom.dcmread("sent").file_meta.TransferSyntaxUID
     )
     assert api.open_scan(kept).id == api.open_scan("sent").id
+
+
+def test_every_class_that_is_offered_is_also_stored():
+    classes = [*ULTRASOUND_CLASSES, *CAPTURE_CLASSES]
+    files = [dicoms.write(own.keyword, dicoms.ultrasound(PHANTOM, SOPClassUID=own)) for own in classes]
+    with receiving() as port:
+        assert storescu(port, *files, options=["-R"]).count(SUCCESS) == 8
+    assert {pydicom.dcmread(path).SOPClassUID for path in Path("inbox").glob("*/*")} == set(classes)
 
 
 def test_other_content_under_a_known_uid_is_kept_beside_the_first():

@@ -11,7 +11,8 @@ from pydicom import Dataset, uid
 from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 from pynetdicom.events import Event
-from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
+from pynetdicom.service_class import StorageServiceClass
+from pynetdicom.sop_class import Verification, register_uid  # type: ignore[attr-defined]
 
 from ..errors import UserError
 from ..formats.dicom_pixels import READABLE_SYNTAXES
@@ -22,6 +23,9 @@ from .inbox import CAPTURE_CLASSES, ULTRASOUND_CLASSES, Inbox, Status, UnfitErro
 # pynetdicom would otherwise log every message, with whatever a PACS says of its patients.
 _config.LOG_HANDLER_LEVEL = "none"
 _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
+# It knows no service for these, and would abort an association that brings one.
+for _retired in (own for own in ULTRASOUND_CLASSES if own.is_retired):
+    register_uid(_retired, _retired.keyword, StorageServiceClass)
 
 MAX_ASSOCIATIONS = 16
 PDU_BYTES = 2**20
