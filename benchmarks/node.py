@@ -26,7 +26,7 @@ from tests.helpers import SHORT_FORM, flags, free_port
 from tests.peers import Node, Orthanc, is_listening, storescu_words, wait_until
 from tests.trial import run_trial
 
-_ROUNDS, _SINGLE_STILLS, _STILLS_IN_A_STUDY = 3, 20, 5
+_ROUNDS, _SINGLE_STILLS, _STILLS_IN_A_STUDY = 5, 20, 5
 
 
 class CommandNode(Node):
@@ -54,10 +54,8 @@ def _write_stills(folder: Path, count: int) -> list[Path]:
 def _rate(port: int, files: list[Path], senders: int) -> float:
     """Return the stills acknowledged in a second."""
     started = time.perf_counter()
-    running = [
-        subprocess.Popen(storescu_words(port, *files[n::senders]), stderr=subprocess.DEVNULL)
-        for n in range(senders)
-    ]
+    commands = (storescu_words(port, *files[n::senders]) for n in range(senders))
+    running = [subprocess.Popen(own, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT) for own in commands]
     if any([sender.wait() for sender in running]):  # noqa: C419  Each must end.
         raise RuntimeError("A still was not acknowledged.")
     return len(files) / (time.perf_counter() - started)
