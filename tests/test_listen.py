@@ -151,6 +151,22 @@ def test_a_node_follows_what_people_do_to_its_folder_and_outlives_a_bad_scan(tra
     assert "no longer in the folder" in rows[0]["message"]
 
 
+def test_a_disk_that_fills_while_a_result_is_written_leaves_nothing_and_loses_nothing(trained, monkeypatch):
+    def fail_on_dicom(descriptor):
+        if "/dicom/" in str(Path(f"/proc/self/fd/{descriptor}").readlink()):
+            raise OSError(28, os.strerror(28))
+
+    dicoms.write("out/inbox/1/2.dcm", patient("A"))
+    with closing(ResultsFolder(Path("out"))) as results:
+        node = Worker(results, Path("out/inbox"), lambda: (api.load_model(trained), "model"))
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):  # noqa: PT012
+            patch.setattr(os, "fsync", fail_on_dicom)
+            node.step()
+        assert [path.name for path in Path("out").glob("*/*/*")] == ["2.dcm"]
+        node.step()
+    assert [len(record.objects) for record in records()] == [3]
+
+
 @pytest.mark.parametrize(
     ("converter", "proposal"),
     [

@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from ..config.request import Request
@@ -19,7 +17,7 @@ from ..files import exclusive_folder
 from ..output_folder import OutputOptions, check_purpose
 from ..pacs.address import open_archive
 from ..pacs.inbox import Inbox, Limits
-from ..pacs.node import Node
+from ..pacs.node import Node, warm_up
 from ..pacs.receiver import Endpoint, Receiver
 from ..pacs.sender import keep_sending
 from ..prediction.predictor import Predictor
@@ -81,13 +79,11 @@ def run(request: Request) -> Path:
 
 
 def _load(request: Request, registry: RegistryOptions) -> Loaded:
-    """Build a model and run it once, so that no scan waits for that."""
     found = registry.choose()
     config = request.config(found.model.metadata["parts"])
     options, model = config.read(_Running), found.model.edited(config.content)
     predictor = Predictor.of(model, options.device, batch_size=options.batch_size, amp=options.amp)
-    predictor.examine(np.eye(64, dtype=np.float32))
-    import_module("..formats.dicom_results.documents", __package__)
+    warm_up(predictor)
     return predictor, found.address
 
 

@@ -3,16 +3,23 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
 
 from ..dataset.folder import Folder
 from ..errors import UserError, root_cause
 from ..files import digest
+from ..formats.dicom_results.source import Signature
 from ..prediction.predictor import Predictor
 from ..results.folder import ResultsFolder
 from ..results.inputs import inbox_names
 from ..results.records import InputRecord, stamp_of
 from ..results.segmenter import FolderSegmenter
+from ..results.staging import discard_staged
 from ..results.status import Problems
 from ..results.tables import enter_listing, write_tables
 from .archive import back_off
@@ -24,6 +31,19 @@ _SCANS_AT_ONCE = 8
 _IDLE_SECONDS = 0.5
 _SURVEY_SECONDS = 5
 _REST_FACTOR = 20
+
+
+def warm_up(predictor: Predictor) -> None:
+    """Make one result in memory, so that no scan waits for imports, fonts and highdicom's tables."""
+    still = Dataset()
+    still.file_meta = FileMetaDataset()
+    still.set_pixel_data(255 * np.tri(64, dtype=np.uint8), "MONOCHROME2", 8)
+    still.SOPClassUID = uid.UltrasoundImageStorage
+    still.StudyInstanceUID, still.SeriesInstanceUID = uid.generate_uid(), uid.generate_uid()
+    signature = Signature(
+        "nobody", datetime.now(UTC)
+    )  # Without one, it may be withheld, and have no objects.
+    replace(predictor.examine(still), signature=signature).to_dicom()
 
 
 class Chore:
@@ -87,6 +107,8 @@ class Node:
             self._segment(names)
         except (UserError, OSError):
             self._backlog.add(names)
+            with self._results.index.locked():
+                discard_staged(self._results.root)
             raise
         self._are_tables_stale |= bool(names)
         if self._are_tables_stale and self._tables.run_if_due():

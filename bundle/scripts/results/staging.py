@@ -1,5 +1,6 @@
 """Writing a result's files under temporary names, which the index then changes to their own."""
 
+import io
 import uuid
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -93,8 +94,10 @@ def stage_documents(root: Path, record: ScanRecord, result: ScanResult) -> tuple
         return replace(record, objects={}, failure=failure), {}
     staged = {kind: _beside(record.documents[kind]) for kind in KINDS if kind in documents}
     for kind, file in staged.items():
+        # In memory, since pydicom would put a traceback in the place of a full disk's error.
+        pydicom.dcmwrite(content := io.BytesIO(), documents[kind], enforce_file_format=True)
         with atomic_write(root / file) as stream:
-            pydicom.dcmwrite(stream, documents[kind], enforce_file_format=True)
+            stream.write(content.getbuffer())
     objects = {kind: str(documents[kind].SOPInstanceUID) for kind in staged}
     return replace(record, objects=objects, failure=""), staged
 
