@@ -13,7 +13,7 @@ from pydicom import uid
 from pynetdicom import AE, _config
 
 from sonoswitch import api
-from sonoswitch.scripts.pacs.inbox import Inbox, Limits
+from sonoswitch.scripts.pacs.inbox import CAPTURE_CLASSES, ULTRASOUND_CLASSES, Inbox, Limits
 from sonoswitch.scripts.pacs.node import Node as Worker
 from sonoswitch.scripts.pacs.receiver import Endpoint, Receiver
 from sonoswitch.scripts.registry.lookup import RegistryOptions
@@ -151,6 +151,22 @@ def test_a_node_follows_what_people_do_to_its_folder_and_outlives_a_bad_scan(tra
     assert "no longer in the folder" in rows[0]["message"]
 
 
+def test_a_disk_that_fills_while_a_result_is_written_leaves_nothing_and_loses_nothing(trained, monkeypatch):
+    def fail_on_dicom(descriptor):
+        if "/dicom/" in str(Path(f"/proc/self/fd/{descriptor}").readlink()):
+            raise OSError(28, os.strerror(28))
+
+    dicoms.write("out/inbox/1/2.dcm", patient("A"))
+    with closing(ResultsFolder(Path("out"))) as results:
+        node = Worker(results, Path("out/inbox"), lambda: (api.load_model(trained), "model"))
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):  # noqa: PT012
+            patch.setattr(os, "fsync", fail_on_dicom)
+            node.step()
+        assert [path.name for path in Path("out").glob("*/*/*")] == ["2.dcm"]
+        node.step()
+    assert [len(record.objects) for record in records()] == [3]
+
+
 @pytest.mark.parametrize(
     ("converter", "proposal"),
     [
@@ -174,6 +190,14 @@ def test_a_cine_arrives_as_it_was_sent_in_each_syntax(converter, proposal):
         == pydicom.dcmread("sent").file_meta.TransferSyntaxUID
     )
     assert api.open_scan(kept).id == api.open_scan("sent").id
+
+
+def test_every_class_that_is_offered_is_also_stored():
+    classes = [*ULTRASOUND_CLASSES, *CAPTURE_CLASSES]
+    files = [dicoms.write(own.keyword, dicoms.ultrasound(PHANTOM, SOPClassUID=own)) for own in classes]
+    with receiving() as port:
+        assert storescu(port, *files, options=["-R"]).count(SUCCESS) == 8
+    assert {pydicom.dcmread(path).SOPClassUID for path in Path("inbox").glob("*/*")} == set(classes)
 
 
 def test_other_content_under_a_known_uid_is_kept_beside_the_first():
