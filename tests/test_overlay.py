@@ -9,7 +9,6 @@ import pytest
 from highdicom.sr import CodedConcept
 
 from sonoswitch import api
-from sonoswitch.scripts.formats.dicom_results.drawing import calipers_of
 from sonoswitch.scripts.formats.dicom_results.source import Signature
 from sonoswitch.scripts.formats.masks import PALETTE, PackedMask
 from sonoswitch.scripts.formats.measurements import find_lesions
@@ -62,7 +61,7 @@ def test_calipers_span_a_tilted_ellipse_in_millimetres():
     (lesion,) = find_lesions(
         ((along / 12) ** 2 + (across / 5) ** 2 < 1).astype(np.uint8), lambda _: (0.3, 0.2)
     )
-    ends_mm = calipers_of(lesion, 1.5) * [0.2, 0.3] - 16
+    ends_mm = lesion.calipers[..., ::-1] * [0.2, 0.3] - 16
     np.testing.assert_allclose(abs(ends_mm) * np.sqrt(2), [[[12] * 2] * 2, [[5] * 2] * 2], atol=0.3)
     assert np.linalg.norm(ends_mm[:, 0] - ends_mm[:, 1], axis=1) == pytest.approx(
         [lesion.measures["long_axis_mm"], lesion.measures["short_axis_mm"]], abs=1e-3

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from sonoswitch import api
 from sonoswitch.scripts.dataset.phantoms import Phantoms
 from tests import dicoms
 from tests.browsers import Person, chromium
-from tests.helpers import BUNDLE, PHANTOM, SHORT_FORM, TINY, outlines, read_png, read_rows, save
+from tests.helpers import PHANTOM, SHORT_FORM, TINY, outlines, read_png, read_rows, save
 from tests.known_model import known
 from tests.studios import studio
 from tests.tiny_sam import write_tiny_sam
@@ -32,7 +33,7 @@ def person():
 
 @contextmanager
 def killed_afterwards(*words):
-    environment = os.environ | {"PYTHONPATH": str(BUNDLE.parent)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(
         [*SHORT_FORM, "studio", *words], stdout=subprocess.PIPE, env=environment
     ) as process:
@@ -49,10 +50,10 @@ def saved(person):
 def test_from_no_outlines_to_a_signed_result_through_a_reload_two_tabs_and_a_kill(person):
     Phantoms(count=8, outlined=0, seed=4).write(Path("scans"))
     training = {name: value for name, value in TINY.items() if name != "tracking_uri"} | known()
-    Path("tiny.yaml").write_text(yaml.safe_dump({"training_options": training}))
+    Path("tiny.yaml").write_text(yaml.safe_dump(training))
     browser = person.browser
     with killed_afterwards(
-        "--dataset_dir", "scans", "--weights_dir", ".", "--config_file", "tiny.yaml"
+        "--dataset_dir", "scans", "--weights_dir", ".", "--training_config", "tiny.yaml"
     ) as address:
         person.open(address).press(Keys.ENTER)
         assert "Nothing is outlined" in person.text("#alert")

@@ -26,6 +26,6 @@ empty_frames: unlabeled
 contours: null
 holdout: 0.2
 minutes: null
-training_options: {}  # Any further options of `training`, for the runs that the page starts.
+training_config: null  # The `--config_file` of the runs that the page starts.
 
 phantoms: {_target_: sonoswitch.scripts.dataset.phantoms.Phantoms, count: 60, outlined: 0, seed: 1}

@@ -124,10 +124,10 @@ def exclusive_folder(folder: Path) -> Iterator[None]:
         yield
 
 
-def is_locked(folder: Path) -> bool:
+def is_locked(folder: Path, lock: str = _LOCK) -> bool:
     """Say whether a job holds an output folder now."""
     try:
-        with FileLock(folder / _LOCK).acquire(blocking=False):
+        with FileLock(folder / lock).acquire(blocking=False):
             return False
     except Timeout:
         return True

@@ -1,9 +1,8 @@
 """The `studio` workflow: serve the page for outlining, training and reviewing."""
 
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -29,7 +28,7 @@ class _Options:
     device: torch.device
     results_dir: Path | None = None
     weights_dir: Path | None = None
-    training_options: dict[str, Any] = field(default_factory=dict)
+    training_config: str | None = None
 
 
 def run(request: Request) -> None:
@@ -46,8 +45,10 @@ def run(request: Request) -> None:
             given["labels_dir"] = labels.resolve()
         if config["dataset_dir"] is None:
             given["phantoms"] = config.content["phantoms"]
+        if options.training_config:
+            given["config_file"] = options.training_config
         first_folder = config.read(OutputOptions).folder("studio")
-        return Trainer(first_folder=first_folder, labels=labels, options=given | options.training_options)
+        return Trainer(first_folder=first_folder, labels=labels, options=given)
 
     def choose_model() -> FoundModel:
         if str(registry.model).lower() == "none" and registry.model is not None:

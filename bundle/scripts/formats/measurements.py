@@ -39,7 +39,8 @@ class Lesion:
     def calipers(self) -> np.ndarray:
         """(2, 2, 2): the long and the short axis, each as the row and column of its two ends."""
         pixels = np.argwhere(self.inside.unpack()) + self.corner + 0.5
-        return _axes(pixels, self.scale) / self.scale
+        scale = self.scale if "long_axis_mm" in self.measures else np.ones(2)  # As they were measured.
+        return _axes(pixels, scale) / scale
 
     @property
     def outline(self) -> np.ndarray:

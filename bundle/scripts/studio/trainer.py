@@ -17,8 +17,10 @@ from ..files import OUTPUT_MARKER, is_locked, write_json
 from ..output_folder import numbered
 from ..runs.record import Run
 
-_LOG, _RECORD = "training.log", ".training.json"
+_LOG, _RECORD, _ALIVE = "training.log", ".training.json", ".process.lock"
 _LAUNCH = "from sonoswitch.scripts.commands.launcher import main; main()"
+# The command locks its folder only after many seconds of imports. Until then it must not seem to have stopped.
+_STAY_ALIVE = "import filelock; alive = filelock.FileLock({!r}); alive.acquire(); "
 _PROGRESS = re.compile(r"^[\w-]+ (\d+)/(\d+), .*", re.MULTILINE)
 _LOG_LINES = 200
 
@@ -64,8 +66,7 @@ class Trainer:
         """Read how the latest run stands."""
         if (folder := self.folder) is None:
             return Progress(state="none")
-        # Trying a lock holds it for a moment, in which a process that is starting would find it taken.
-        is_running = self._process.poll() is None if self._process else is_locked(folder)
+        is_running = self._has_process(folder) or is_locked(folder)
         run = None if is_running else Run.read(folder)
         state = "running" if is_running else "finished" if run and run.finished else "stopped"
         log = (folder / _LOG).read_text(encoding="utf-8", errors="replace")
@@ -90,13 +91,19 @@ class Trainer:
             folder.mkdir(parents=True, exist_ok=True)
             (folder / OUTPUT_MARKER).touch()
             with (folder / _LOG).open("ab" if resume else "wb") as log:
-                self._process = _launch("training", {**self._options, "output_dir": folder}, log)
+                options, first = (
+                    {**self._options, "output_dir": folder},
+                    _STAY_ALIVE.format(str(folder / _ALIVE)),
+                )
+                self._process = _launch("training", options, log, first=first)
             write_json(self._record, {"folder": str(folder), "process": self._process.pid})
 
     def stop(self) -> None:
         """Ask the run to save its state and end."""
         with self._lock:
-            if self.progress().state == "running":
+            if (folder := self.folder) and self.progress().state == "running":
+                if not self._has_process(folder):
+                    raise UserError("This run was resumed outside the studio. Stop it there.")
                 os.kill(self._latest["process"], signal.SIGTERM)
 
     def promote(self, *, reason: str, force: bool) -> str:
@@ -113,18 +120,24 @@ class Trainer:
             raise UserError(words)
         return words
 
+    def _has_process(self, folder: Path) -> bool:
+        """Say whether the process that a studio started is still there."""
+        return (self._process is not None and self._process.poll() is None) or is_locked(folder, _ALIVE)
+
     @property
     def _latest(self) -> dict[str, Any]:
         return json.loads(self._record.read_bytes()) if self._record.exists() else {}
 
 
-def _launch(workflow: str, options: Mapping[str, Any], output: IO[bytes] | int) -> subprocess.Popen[bytes]:
+def _launch(
+    workflow: str, options: Mapping[str, Any], output: IO[bytes] | int, *, first: str = ""
+) -> subprocess.Popen[bytes]:
     words = [
         f"--{name}={value if isinstance(value, str | Path) else json.dumps(value)}"
         for name, value in options.items()
     ]
     return subprocess.Popen(
-        [sys.executable, "-u", "-P", "-c", _LAUNCH, workflow, *words],
+        [sys.executable, "-u", "-P", "-c", first + _LAUNCH, workflow, *words],
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=subprocess.STDOUT,

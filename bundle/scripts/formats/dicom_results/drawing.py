@@ -38,7 +38,7 @@ def draw(
         points = (lesion.outline * zoom).ravel().tolist()
         pen.line(points, tuple(PALETTE[lesion.number].tolist()), max(2, em // 9), joint="curve")
     for number, lesion in enumerate(lesions[:MEASURED_LESIONS], 1):
-        calipers = calipers_of(lesion, aspect) * zoom
+        calipers = lesion.calipers[..., ::-1] * zoom
         for ends in calipers:
             _draw_caliper(pen, ends, em / 3)
         corner = np.clip((lesion.outline * zoom).min(0) - em / 2, em, size - em)
@@ -48,19 +48,6 @@ def draw(
     for row, (text, colour) in enumerate(lines):
         pen.text((em, size[1] + em * (1.4 * row + 0.6)), text, colour, _font(em))
     return np.asarray(canvas)
-
-
-def calipers_of(lesion: Lesion, aspect: float) -> np.ndarray:
-    """Return the two ends x, y of the long and of the short axis, as (2, 2, 2) on the source's grid."""
-    scale = np.array([aspect if "long_axis_mm" in lesion.measures else 1, 1])
-    points = (np.argwhere(lesion.inside.unpack()) + lesion.corner + 0.5) * scale
-    centred = points - points.mean(0)
-    axes = np.linalg.eigh((centred.T @ centred / len(points)).round(9)).eigenvectors.T
-    along = points @ axes.T
-    middle = (along.min(0) + along.max(0)) / 2 @ axes
-    lengths = np.ptp(along, axis=0) + np.linalg.norm(axes * scale, axis=1)
-    halves = (axes * lengths[:, None] / 2)[np.argsort(-lengths)]
-    return (np.stack([middle - halves, middle + halves], axis=1) / scale)[..., ::-1]
 
 
 def _draw_caliper(pen: ImageDraw.ImageDraw, ends: np.ndarray, arm_px: float) -> None:
