@@ -88,7 +88,7 @@ class Outliner:
         """
         checked = [(_checked_pixels(pixels), np.asarray(classes)) for pixels, classes in examples]
         stop = stop or threading.Event()
-        lesions = lesions_of(checked, self._encoder, stop)
+        lesions = lesions_of(checked, self._encoder, seed=seed, stop=stop)
         decoder = adapt(self._decoder, lesions, seed=seed, steps=steps, stop=stop) if lesions else None
         return self if decoder is None else Outliner(self._encoder, decoder, self._encodings)
 
