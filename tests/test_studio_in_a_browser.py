@@ -80,7 +80,7 @@ def test_from_no_outlines_to_a_signed_result_through_a_reload_two_tabs_and_a_kil
         person.press("g").until(
             lambda: browser.execute_script("return [...document.images].every(i => i.complete)")
         )
-        person.press(" ", Keys.RIGHT, " ", Keys.ENTER, "t", Keys.ENTER)
+        person.press(" ", Keys.RIGHT, " ", Keys.ENTER, "t", "n")
         assert sorted(own[0].any() for own in outlines().values()) == [False, False, True, True]
         assert "Training" in person.text(".status")
     person.until(lambda: "The studio has stopped" in person.text("#alert"))

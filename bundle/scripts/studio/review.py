@@ -1,10 +1,11 @@
 """The results that wait for a person, and what that person decides."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,14 @@ class Review:
             studies[study_of(record)].append(record)
         return [record for study in studies.values() for record in study]
 
+    def decisions(self) -> Counter[str]:
+        """Count the results by their decision."""
+        return Counter(self._pairs("SELECT decision, count(*) FROM results GROUP BY decision"))
+
+    def failures(self) -> dict[str, str]:
+        """Return why each input that failed did so, by its name."""
+        return self._pairs("SELECT name, failure FROM inputs WHERE failure != '' ORDER BY name")
+
     def record(self, scan_id: str, *, is_fresh: bool = False) -> ScanRecord:
         """Return a result, or raise `UserError`. A fresh one has followed any edit of its files."""
         with self._results() as results:
@@ -76,6 +85,10 @@ class Review:
         """A volume's masks are one file, which is too slow to read for each frame."""
         record = self.record(scan_id)
         return read_correction(path, Scan.from_description(record.description, path, scan_id), record.classes)
+
+    def _pairs(self, statement: str) -> dict[str, Any]:
+        with self._results() as results, results.index.locked():
+            return {name: value for name, value in results.index.query(statement)}
 
     def _write_tables(self) -> None:
         with self._results() as results:

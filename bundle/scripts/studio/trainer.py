@@ -107,7 +107,7 @@ class Trainer:
                 os.kill(self._latest["process"], signal.SIGTERM)
 
     def promote(self, *, reason: str, force: bool) -> str:
-        """Make the latest run's model the champion. Return the command's words, or raise them."""
+        """Make the latest run's model the champion. Return the command's verdict, or raise it."""
         if self.progress().state != "finished":
             raise UserError("There is no finished model to promote.")
         options = {
@@ -115,7 +115,9 @@ class Trainer:
         }
         options |= {"model": self.folder, "force": force, "reason": reason or "Promoted in the studio."}
         process = _launch("promote", options, subprocess.PIPE)
-        words = process.communicate()[0].decode(errors="replace").strip()
+        lines = process.communicate()[0].decode(errors="replace").splitlines()
+        sentences = [line for line in lines if line.endswith(".")]  # The rest is a table of scores.
+        words = "\n".join(sentences or lines).replace("give --force and --reason", "press F")
         if process.returncode:
             raise UserError(words)
         return words

@@ -1,5 +1,7 @@
 """The routes for reviewing."""
 
+import re
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
@@ -13,6 +15,8 @@ from ..views import View, drawing_view, read_mask, readable, scan_view
 from .common import Edit, Message, Open, checked_frame, edited, page_of, picture_response, pixels_of
 
 router = APIRouter(prefix="/api/results")
+
+_SHOWN_FAILURES = 20
 
 
 class Decision(Message):
@@ -29,6 +33,19 @@ class Decision(Message):
 def list_results(workspace: Open, show: str = "all", search: str = "", after: str = "") -> list[View]:
     """Return a page of the results, in the order in which they need a person."""
     return page_of(map(_item, workspace.review.records()), show=show, search=search, after=after)
+
+
+@router.get("/progress")
+def progress(workspace: Open) -> View:
+    """Count the decisions, and name the first inputs that failed, which nobody would otherwise see."""
+    decisions, failures = workspace.review.decisions(), workspace.review.failures()
+    return {
+        "decided": {"count": decisions.total() - decisions["pending"], "goal": decisions.total()},
+        "failed": len(failures),
+        "failures": [
+            readable(f"{name}: {cause}") for name, cause in islice(failures.items(), _SHOWN_FAILURES)
+        ],
+    }
 
 
 @router.post("/training")
@@ -91,7 +108,8 @@ def decide(workspace: Open, key: str, choice: Decision) -> View:
 
 def _item(record: ScanRecord) -> View:
     attributes = record.description["attributes"]
-    study = filter(None, map(attributes.get, ("PatientID", "AccessionNumber", "StudyDate")))
+    date = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", attributes.get("StudyDate") or "")
+    study = filter(None, (attributes.get("PatientID"), attributes.get("AccessionNumber"), date))
     return {
         "key": record.scan_id,
         "name": readable(record.input),

@@ -19,7 +19,7 @@ router = APIRouter(prefix="/api/scans")
 _DRAFT_NOTES = {
     "found": "The model's draft. It is saved once you accept or change it.",
     "none": "The model sees no lesion.",
-    "withheld": "The model cannot tell. This is its best guess, and is not saved.",
+    "withheld": "The model cannot tell. Any outline is a guess, and is not saved.",
 }
 
 

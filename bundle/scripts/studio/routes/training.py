@@ -15,6 +15,10 @@ router = APIRouter(prefix="/api/training")
 _REPORT_POLICY = (
     "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 )
+_DARK = b"""<style>@media screen {
+  body { color: #d9e0e6; background: #0b0e11; } :root { color-scheme: dark; } th, td { border-color: #2b343d; }
+  small, figcaption, footer { color: #8f9ca8; } .notice { background: #3a2f14; } .key { color: #000; }
+}</style></head>"""
 
 
 class Start(Message):
@@ -54,9 +58,8 @@ def report(workspace: Open) -> HTMLResponse:
     """Answer with the latest run's report."""
     if (found := workspace.training()).state != "finished":
         raise UserError("There is no report until the run has finished.")
-    return HTMLResponse(
-        Path(found.folder, "report.html").read_bytes(), headers={"Content-Security-Policy": _REPORT_POLICY}
-    )
+    page = Path(found.folder, "report.html").read_bytes().replace(b"</head>", _DARK, 1)
+    return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})
 
 
 @router.post("/promotion")

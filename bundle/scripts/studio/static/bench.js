@@ -14,7 +14,8 @@ export class Bench {
     const options = Object.entries(filters).map(([value, text]) => html("option", { value }, text));
     this.filter = html("select", { "aria-label": "Show", on: { change } }, options);
     this.search = html("input", { type: "search", placeholder: "Find", "aria-label": "Find", on: { change } });
-    this.slider = html("input", { type: "range", "aria-label": "Frame", on: { input: () => this.scrub() } });
+    this.slider = html("input", { type: "range", list: "marked", "aria-label": "Frame", on: { input: () => this.scrub() } });
+    this.ticks = html("datalist", { id: "marked" });
     for (const name of ["top", "list", "stage", "title", "counter", "cine", "decision"]) {
       this[name] = html("div", { class: name });
     }
@@ -25,6 +26,7 @@ export class Bench {
       action(",", "Earlier", () => this.turnTo(this.view.frame - 1)),
       action(".", "Later", () => this.turnTo(this.view.frame + 1)),
       this.slider,
+      this.ticks,
       this.counter,
     ).hidden = true;
     this.element = html(
@@ -159,6 +161,7 @@ export class Bench {
     for (const button of this.cine.querySelectorAll("button")) button.disabled = this.cine.hidden;
     if (this.cine.hidden) return;
     Object.assign(this.slider, { max: view.frames - 1, value: view.frame });
+    show(this.ticks, view.marked.map((value) => html("option", { value })));
     show(this.cine.querySelector("span"), this.isPlaying ? "Pause" : "Play");
     show(this.counter, `Frame ${view.frame + 1} of ${view.frames} · ${view.marked.length} marked`);
   }

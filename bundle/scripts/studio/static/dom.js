@@ -33,8 +33,9 @@ export function announce(text, kind = "error") {
 // Resolves to the text that was typed or the value that was chosen, or to null.
 export function ask(question, field = html("input", { required: true })) {
   const submit = html("button", { value: "ok" }, "OK", html("kbd", {}, "Enter"));
-  const form = html("form", { method: "dialog" }, html("label", {}, question, field), submit);
-  const dialog = document.body.appendChild(html("dialog", {}, form, html("p", {}, "Esc cancels.")));
+  const cancel = html("button", { value: "", formnovalidate: true }, "Cancel", html("kbd", {}, "Esc"));
+  const form = html("form", { method: "dialog" }, html("label", {}, question, field), html("div", { class: "pairs" }, submit, cancel));
+  const dialog = document.body.appendChild(html("dialog", {}, form));
   field.addEventListener("keydown", (event) => event.key === "Enter" && (event.preventDefault(), submit.click()));
   dialog.showModal();
   return new Promise((resolve) => {

@@ -95,6 +95,7 @@ export class Editor {
   render() {
     const { viewer } = this;
     viewer.draw(this.step.drawing, this.step.prompts ?? {});
+    viewer.element.classList.toggle("draft", this.step.kind === "none");
     viewer.element.dataset.tool = this.tool;
     const choice = (key, label, name, value) =>
       action(key, label, () => this.set({ [name]: value }), { "aria-pressed": `${this[name] === value}` });

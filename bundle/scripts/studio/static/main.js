@@ -42,4 +42,6 @@ async function keepFresh() {
   setTimeout(keepFresh, 2000);
 }
 
+document.getElementById("alert").addEventListener("click", () => announce(""));
+addEventListener("keydown", ({ key }) => key === "Escape" && announce(""));
 enqueue(async () => enter(await get("studio"), ...location.hash.slice(1).split("/"))).then(keepFresh);

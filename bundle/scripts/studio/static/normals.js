@@ -4,20 +4,19 @@ import { action } from "./actions.js";
 import { get, request } from "./api.js";
 import { announce, html, placeholder, show } from "./dom.js";
 
-const PAGE = 24;
+const [TILE_WIDTH, TILE_HEIGHT] = [215, 190];
 
 export class Normals {
   constructor() {
     this.grid = html("div", { class: "grid" });
-    const columns = () => getComputedStyle(this.grid).gridTemplateColumns.split(" ").length;
     const bar = html(
       "div",
       { class: "bar" },
       html("p", {}, "Tick the scans that show no lesion."),
       action("ArrowLeft", "", () => this.move(-1), { "aria-label": "Left" }),
       action("ArrowRight", "", () => this.move(1), { "aria-label": "Right" }),
-      action("ArrowUp", "", () => this.move(-columns()), { "aria-label": "Up" }),
-      action("ArrowDown", "", () => this.move(columns()), { "aria-label": "Down" }),
+      action("ArrowUp", "", () => this.move(-this.columns), { "aria-label": "Up" }),
+      action("ArrowDown", "", () => this.move(this.columns), { "aria-label": "Down" }),
       action(" ", "Tick", () => this.grid.children[this.at]?.click()),
       action("a", "Tick all", () => this.tickAll()),
       action("Enter", "Save as normal, next page", () => this.save(), { class: "primary decides" }),
@@ -25,9 +24,13 @@ export class Normals {
     this.element = html("div", { class: "normals" }, bar, this.grid);
   }
 
+  // A page holds what fits on the screen, so that "Tick all" ticks nothing unseen.
   async start() {
+    this.columns = Math.max(1, Math.floor(this.grid.clientWidth / TILE_WIDTH));
+    const rows = Math.max(1, Math.round(this.grid.clientHeight / TILE_HEIGHT));
+    this.grid.style.gridTemplate = `repeat(${rows}, minmax(0, 1fr)) / repeat(${this.columns}, minmax(0, 1fr))`;
     const after = this.items?.at(-1)?.key;
-    this.items = (await get("scans", { show: "todo", after })).slice(0, PAGE);
+    this.items = (await get("scans", { show: "todo", after })).slice(0, rows * this.columns);
     show(this.grid, this.items.map((item) => this.tile(item)));
     if (!this.items.length) show(this.grid, placeholder("There are no more scans to look at."));
     this.at = 0;
@@ -54,7 +57,6 @@ export class Normals {
   move(by) {
     this.at = Math.max(0, Math.min(this.items.length - 1, this.at + by));
     [...this.grid.children].forEach((tile, index) => tile.classList.toggle("at", index === this.at));
-    this.grid.children[this.at].scrollIntoView({ block: "nearest" });
   }
 
   async save() {

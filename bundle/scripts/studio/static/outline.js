@@ -10,7 +10,7 @@ const FILTERS = { todo: "To do", outlined: "Outlined", normal: "Normal", all: "A
 const SAVED = { drawn: "Outline saved", guided: "Draft accepted and saved", normal: "Saved as normal" };
 
 export class Outline extends Bench {
-  emptyText = "There is no scan in this list.";
+  emptyText = "There is no scan in this list. Choose All, or clear the search, to see the others.";
 
   constructor() {
     super({ screen: "outline", shelf: "scans", filters: FILTERS });

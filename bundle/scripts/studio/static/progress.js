@@ -3,10 +3,11 @@
 import { get } from "./api.js";
 import { html, section } from "./dom.js";
 
+export const meter = (text, { count, goal }) =>
+  html("label", { class: "meter" }, `${count} ${text}`, html("progress", { value: count, max: goal || 1 }));
+
 export async function progressSection() {
   const { total, outlined, normal, advice, notes } = await get("scans/progress");
-  const meter = (text, { count, goal }) =>
-    html("label", { class: "meter" }, `${count} ${text}`, html("progress", { value: count, max: goal }));
   return section(
     `${total.toLocaleString()} scans`,
     meter("outlined", outlined),

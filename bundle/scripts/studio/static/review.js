@@ -1,9 +1,10 @@
 // The screen for reviewing. Corrections stay in the page until the reviewer signs them.
 
 import { action } from "./actions.js";
-import { request } from "./api.js";
+import { get, request } from "./api.js";
 import { Bench } from "./bench.js";
 import { announce, ask, html, section } from "./dom.js";
+import { meter } from "./progress.js";
 
 const FILTERS = { pending: "Waiting", accepted: "Accepted", corrected: "Corrected", rejected: "Rejected", all: "All" };
 const OUTCOMES = { found: "Lesion found", none: "No lesion", withheld: "The model cannot tell. Any outline is a guess" };
@@ -13,7 +14,7 @@ const unsigned = new Map();
 addEventListener("beforeunload", (event) => unsigned.size && event.preventDefault());
 
 export class Review extends Bench {
-  emptyText = "There is no result in this list.";
+  emptyText = "There is no result in this list. Choose All, or clear the search, to see the others.";
 
   constructor({ has_dataset }) {
     super({ screen: "review", shelf: "results", filters: FILTERS });
@@ -26,9 +27,10 @@ export class Review extends Bench {
     await super.open(key, frame);
   }
 
-  firstStep({ key, frame, drawing, revision }) {
+  firstStep({ key, frame, drawing, revision, outcome }) {
     this.seen ??= revision;
-    return { drawing: unsigned.get(key)?.drawings[frame] ?? drawing };
+    const corrected = unsigned.get(key)?.drawings[frame];
+    return { drawing: corrected ?? drawing, kind: outcome === "withheld" && !corrected ? "none" : "drawn" };
   }
 
   onStep({ drawing }) {
@@ -56,6 +58,7 @@ export class Review extends Bench {
     const item = await this.unlessStale(() => request("PUT", `results/${key}`, choice).catch(forget));
     unsigned.delete(key);
     this.update(item);
+    this.refresh().catch(() => {});
     const isLast = this.place === this.items.length - 1;
     if (decision === "pending" || isLast) await this.open(key);
     if (decision !== "pending") await this.advance(1);
@@ -66,16 +69,28 @@ export class Review extends Bench {
     announce([`Added to the training folder: ${added}.`, ...failures].join("\n"), failures.length ? "error" : "note");
   }
 
-  summary() {
+  // While nothing is shown, results that arrive are taken up.
+  async refresh() {
+    await super.refresh();
+    if (this.key) return;
+    await this.loadMore();
+    if (this.items.length) await this.open(this.items[0].key);
+  }
+
+  async summary() {
+    const { decided, failed, failures } = await get("results/progress");
+    const list = () => announce(failures.join("\n"));
     return section(
-      "Reviewer",
+      "Results",
+      meter(`of ${decided.goal} decided`, decided),
+      failed > 0 && action("w", `${failed} failed, without a result`, list, { class: "flags" }),
       action("s", sessionStorage.reviewer ?? "Sign in", () => this.sign()),
       this.hasDataset && action("m", "Add approved to training", () => this.addToTraining()),
     );
   }
 
   verdict() {
-    const { outcome, flags, state, reviewer, model } = this.view;
+    const { outcome, flags, state, reviewer, model, marked } = this.view;
     const isCorrected = unsigned.has(this.key);
     const decide = (key, label, decision, options) =>
       action(key, label, () => this.decide(isCorrected && decision === "accepted" ? "corrected" : decision, options), {
@@ -85,11 +100,11 @@ export class Review extends Bench {
     return section(
       "This result",
       html("p", { class: `status ${outcome}`, role: "status" }, isCorrected ? "Corrected, not yet signed" : signed || OUTCOMES[outcome]),
-      html("ul", { class: "flags" }, flags.map((flag) => html("li", {}, flag))),
-      decide("Enter", isCorrected ? "Sign the correction" : "Accept", "accepted"),
+      decide("Enter", isCorrected ? "Sign the correction" : marked.length ? "Accept" : "Accept: no lesion", "accepted"),
       html("div", { class: "pairs" }, decide("n", "No lesion", "corrected", { is_normal: true }), decide("r", "Reject", "rejected")),
       signed && decide("u", "Take the decision back", "pending"),
-      html("p", { class: "quiet" }, model),
+      html("ul", { class: "flags" }, flags.map((flag) => html("li", {}, flag))),
+      html("p", { class: "quiet" }, `Model: ${model}`),
     );
   }
 }

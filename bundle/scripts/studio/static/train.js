@@ -18,9 +18,8 @@ export class Train {
     this.element = html("div", { class: "train" }, html("aside", {}, this.top, this.run), this.stage);
   }
 
-  async start() {
-    show(this.top, await progressSection());
-    await this.refresh();
+  start() {
+    return this.refresh();
   }
 
   async send(method, body) {
@@ -42,13 +41,14 @@ export class Train {
       "Model",
       html("p", { class: `status ${state}`, role: "status" }, STATES[state]),
       state === "running" && html("label", { class: "meter" }, line || "Reading the scans", html("progress", { value: share })),
-      action("Enter", "Train a new model", () => this.send("POST", {}), { class: "primary", ...only("none", "stopped", "finished") }),
+      action("n", "Train a new model", () => this.send("POST", {}), { class: state === "none" && "primary", ...only("none", "stopped", "finished") }),
       action("s", "Stop", () => this.send("DELETE"), only("running")),
       action("r", "Resume", () => this.send("POST", { resume: true }), only("stopped")),
-      action("p", "Make it the champion", () => this.promote(false), only("finished")),
+      action("p", "Make it the champion", () => this.promote(false), { class: state === "finished" && "primary", ...only("finished") }),
       action("f", "Promote despite objections", () => this.promote(true), only("finished")),
       html("p", { class: "quiet" }, folder),
     );
+    renew(this.top, await progressSection());
     renew(this.run, run);
     if (state !== "finished") show(this.stage, log ? html("pre", {}, log) : placeholder("The log and the report will be here."));
     else if (!this.stage.querySelector("iframe")) show(this.stage, html("iframe", { src: "api/training/report", title: "Report" }));

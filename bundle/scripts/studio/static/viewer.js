@@ -54,8 +54,8 @@ export class Viewer {
       const [x, y] = [(ends[0][0] + ends[1][0]) / 2, Math.max(...ends.map((end) => end[1])) + 26 * unit];
       return [
         svg("path", { class: "axis", d: calipers.map(([from, to]) => `M${at(from)}L${at(to)}`).join("") }),
-        svg("path", { class: "caliper", d: ends.map(cross).join("") }),
-        svg("text", { x, y, "font-size": 14 * unit, "stroke-width": 3 * unit }, size),
+        ["caliper halo", "caliper"].map((name) => svg("path", { class: name, d: ends.map(cross).join("") })),
+        svg("text", { x, y, "font-size": 14 * unit, "stroke-width": 6 * unit }, size),
       ];
     });
     const clicks = (this.prompts.clicks ?? []).map((click) => {
