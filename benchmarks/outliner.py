@@ -3,8 +3,8 @@
     python -m benchmarks.outliner FOLDER [--split test] [--outlines 25] [--seed 0]
 
 The folder has `train.txt`, `val.txt` and `test.txt`. The first lines of `train.txt` are the outlines to adapt
-to. A box's sides are each off by a normal draw of 5% of its size, and a click goes to the deepest point of the
-error. All lesions of an image count as one mask, which gets one box.
+to. A box's sides are each off by a normal draw of 5% of its size, and a click goes to the deepest point of
+the error. All lesions of an image count as one mask, which gets one box.
 """
 
 import argparse

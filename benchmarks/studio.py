@@ -2,9 +2,9 @@
 
     python -m benchmarks.studio WORK_DIR [--scans 20000] [--outlines 30] [--pause_seconds 1]
 
-The folder holds that many DICOM stills of 800 x 600 px, none outlined. On each scan a simulated person draws a
-box, clicks twice and goes on, and pauses before each deed. The page's own clock times a deed, from the release of
-the mouse or key until the outline is saved and shown, or the next scan is. The outliner learns meanwhile.
+The folder holds that many DICOM stills of 800 x 600 px, none outlined. On each scan a simulated person draws
+a box, clicks twice and goes on, and pauses before each deed. The page's own clock times a deed, from the
+mouse or key until the outline is saved and shown, or the next scan is. The outliner learns meanwhile.
 """
 
 import argparse
@@ -28,7 +28,8 @@ from tests.helpers import PHANTOM, SHORT_FORM
 
 _PICTURES = 200
 _STOPWATCH = """
-    for (const name of ["pointerup", "keydown"]) addEventListener(name, (e) => (window.began = e.timeStamp), true);
+    const start = (event) => (window.began = event.timeStamp);
+    for (const name of ["pointerup", "keydown"]) addEventListener(name, start, true);
     const stop = () => (window.tookMs = performance.now() - window.began);
     new MutationObserver(stop).observe(document.body, { attributeFilter: ["aria-busy"] });"""
 _DEEDS = {

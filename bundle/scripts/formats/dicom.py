@@ -85,6 +85,14 @@ def has_dicom_mark(path: Path) -> bool:
         return stream.read(_PREAMBLE_BYTES + 4)[_PREAMBLE_BYTES:] == b"DICM"
 
 
+def says_ultrasound(path: Path) -> bool:
+    """Say whether a file's first bytes call it an ultrasound still or cine. Parsing is far slower."""
+    with path.open("rb") as stream:
+        start = stream.read(2 * _PREAMBLE_BYTES)[_PREAMBLE_BYTES:]
+    tag = b"\x02\x00\x02\x00UI\x1c\x00"  # MediaStorageSOPClassUID, of 28 bytes.
+    return start[:4] == b"DICM" and any(tag + b"1.2.840.10008.5.1.4.1.1.%d.1\0" % n in start for n in (3, 6))
+
+
 def read_header(path: Path) -> pydicom.Dataset:
     """Read all but the pixels, even of an old file without a preamble."""
     return pydicom.dcmread(path, stop_before_pixels=True, force=True)

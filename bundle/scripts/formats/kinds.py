@@ -64,6 +64,8 @@ def _by_content(path: Path) -> Kind:
     may_be = is_named or not path.suffix or path.suffix[1:].isdigit()
     try:
         with reading(path):
+            if dicom.says_ultrasound(path):
+                return Kind.DICOM
             if not dicom.has_dicom_mark(path):
                 return Kind.DICOM if is_named or (may_be and not path.stat().st_size) else Kind.OTHER
             sop_class = read_file_meta_info(path).get("MediaStorageSOPClassUID")

@@ -69,6 +69,7 @@ class Archive:
         names = self.folder.images if self.folder.listed is None else self.folder.listed
         entries = (Entry(name=name, outlines=self.folder.images[name]) for name in names)
         self.entries = {entry.key: entry for entry in entries}
+        self._index  # noqa: B018  Showing any scan needs it.
         self._survey_outlines()
 
     def entry(self, key: str) -> Entry:

@@ -32,15 +32,19 @@ class Assistant:
     """
 
     def __init__(self, *, weights_dir: Path | None, device: torch.device) -> None:
-        self.status, self._device = "The outliner is loading.", device
+        self.status, self._weights_dir, self._device = "The outliner is loading.", weights_dir, device
         self._published: Future[Outliner] = Future()
         self._adapted: Outliner | None = None
-        self._learnt_from, self._ahead_of = 0, object()
+        self._learnt_from = 0
+        self._ahead: tuple[Sequence[Callable[[], np.ndarray]], Sequence[str]] = (), ()
         self._predictor: Predictor | None = None
         self._drafts = Recent[ScanResult](_KEPT_DRAFTS)
         self._preparing, self._adapting, self._stop = Latest(), Latest(), threading.Event()
+
+    def start(self) -> None:
+        """Begin to load the outliner."""
         # A download may hang, and must not keep the process from ending.
-        threading.Thread(target=self._load, args=(weights_dir,), daemon=True).start()
+        threading.Thread(target=self._load, daemon=True).start()
 
     @property
     def outliner(self) -> Outliner:
@@ -55,7 +59,7 @@ class Assistant:
     def close(self) -> None:
         """Give up the work in the background."""
         self._stop.set()
-        self._ahead_of = object()
+        self._ahead = (), ()
 
     def draft_with(self, found: FoundModel) -> None:
         """Take the drafts from this model from now on."""
@@ -71,17 +75,8 @@ class Assistant:
 
     def prepare(self, frames: Sequence[Callable[[], np.ndarray]], classes: Sequence[str] = ()) -> None:
         """Encode and draft the frames that a person will come to next, and no longer those before."""
-        self._ahead_of = request = object()
-
-        def work() -> None:
-            for load in frames:
-                with suppress(UserError):  # Showing that frame will give the cause.
-                    if self._ahead_of is request:
-                        self.draft(pixels := load(), classes)
-                    if self._ahead_of is request and self._published.done():
-                        self.outliner.prepare(pixels)
-
-        self._preparing.submit(work)
+        self._ahead = frames, classes
+        self._preparing.submit(self._prepare_ahead)
 
     def learn_from(self, archive: Archive) -> None:
         """Adapt the outliner to an archive's outlines, each time that they have doubled."""
@@ -91,13 +86,25 @@ class Assistant:
             self._learnt_from = count
             self._published.add_done_callback(lambda _: self._adapting.submit(lambda: self._adapt(archive)))
 
-    def _load(self, weights_dir: Path | None) -> None:
+    def _prepare_ahead(self) -> None:
+        frames, classes = request = self._ahead
+        for load in frames:
+            with suppress(UserError):  # Showing that frame will give the cause.
+                if self._ahead is request:
+                    self.draft(pixels := load(), classes)
+                if self._ahead is request and self._published.done():
+                    self.outliner.prepare(pixels)
+
+    def _load(self) -> None:
         try:
-            self._published.set_result(Outliner.load(weights_dir, device=self._device))
-            self.status = "The outliner is ready."
+            published = Outliner.load(self._weights_dir, device=self._device)
         except Exception as error:
             self.status = readable(f"Only the brush works. {error}")
             self._published.set_exception(UserError(self.status))
+        else:
+            self.status = "The outliner is ready."
+            self._published.set_result(published)
+            self._preparing.submit(self._prepare_ahead)
 
     def _adapt(self, archive: Archive) -> None:
         if self._published.exception() is None:

@@ -88,7 +88,7 @@ class Review:
 
     def _pairs(self, statement: str) -> dict[str, Any]:
         with self._results() as results, results.index.locked():
-            return {name: value for name, value in results.index.query(statement)}
+            return dict(results.index.query(statement))
 
     def _write_tables(self) -> None:
         with self._results() as results:

@@ -19,7 +19,7 @@ from ..runs.record import Run
 
 _LOG, _RECORD, _ALIVE = "training.log", ".training.json", ".process.lock"
 _LAUNCH = "from sonoswitch.scripts.commands.launcher import main; main()"
-# The command locks its folder only after many seconds of imports. Until then it must not seem to have stopped.
+# The command locks its folder only after seconds of imports, in which it must not seem to have stopped.
 _STAY_ALIVE = "import filelock; alive = filelock.FileLock({!r}); alive.acquire(); "
 _PROGRESS = re.compile(r"^[\w-]+ (\d+)/(\d+), .*", re.MULTILINE)
 _LOG_LINES = 200

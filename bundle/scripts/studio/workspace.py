@@ -54,6 +54,7 @@ class Workspace:
         self._drafting_run, self.model_note = "", ""
         if dataset is None:
             self._dataset.set_exception(UserError("Start the studio with --dataset_dir for that."))
+            assistant.start()
         else:
             threading.Thread(
                 target=self._open, args=(dataset, trainer_for, choose_model), daemon=True
@@ -99,6 +100,8 @@ class Workspace:
         except Exception as error:
             self._dataset.set_exception(error)
             return
+        finally:
+            self.assistant.start()  # Only now, since its imports would slow the opening of a large folder.
         self._drafting_run = latest.folder if latest.state == "finished" else ""
         self._draft_with(choose_model)
         if self._drafting_run and not self.assistant.has_model:

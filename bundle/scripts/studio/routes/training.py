@@ -16,7 +16,8 @@ _REPORT_POLICY = (
     "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 )
 _DARK = b"""<style>@media screen {
-  body { color: #d9e0e6; background: #0b0e11; } :root { color-scheme: dark; } th, td { border-color: #2b343d; }
+  body { color: #d9e0e6; background: #0b0e11; }
+  :root { color-scheme: dark; } th, td { border-color: #2b343d; }
   small, figcaption, footer { color: #8f9ca8; } .notice { background: #3a2f14; } .key { color: #000; }
 }</style></head>"""
 
