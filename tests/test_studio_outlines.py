@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import nibabel
@@ -15,6 +16,7 @@ from sonoswitch.scripts.dataset.legend import class_names
 from sonoswitch.scripts.dataset.phantoms import Phantoms
 from sonoswitch.scripts.formats.measurements import find_lesions
 from sonoswitch.scripts.studio.drawing import filled, stroked, with_region, without_regions_at
+from sonoswitch.scripts.studio.views import drawing_view
 from tests import dicoms
 from tests.helpers import PHANTOM, checked, lesion, outlines, picture, read_rows, save, texture
 from tests.studios import RefusedError, packed, studio, unpacked
@@ -67,6 +69,24 @@ def test_an_erased_outline_is_not_a_normal_scan_and_can_be_restored():
             page.send(
                 "POST", f"scans/{view['key']}/0/restore", version="../../../../a", seen=view["revision"]
             )
+
+
+def test_a_line_that_was_never_filled_can_be_mended():
+    save("scans/a.png", texture(0, (80, 100)))
+    disc = np.hypot(*(np.indices((80, 100)) - 40)) < 30
+    save("scans/a_mask.png", 255 * (disc ^ ndimage.binary_erosion(disc)).astype(np.uint8))
+    with studio(dataset_dir="scans") as page:
+        view = page.view("a.png")
+        drawing = page.send("POST", f"scans/{view['key']}/0/edit", mask=view["drawing"]["mask"], tool="fill")
+        page.save(view, unpacked(drawing, disc.shape))
+    assert np.array_equal(outlines()["a.png"][0], disc)
+
+
+def test_an_outline_is_shown_along_the_edges_of_its_pixels():
+    mask = np.pad(np.ones((2, 3), np.uint8), ((5, 17), (10, 27)))
+    (path,) = drawing_view(mask, api.open_scan(picture()))["paths"]
+    points = np.array(re.findall(r"([\d.]+),([\d.]+)", path["path"]), float)
+    assert (points.min(0).tolist(), points.max(0).tolist()) == ([10, 5], [13, 7])
 
 
 def test_a_second_studio_cannot_overwrite_the_first_unseen():

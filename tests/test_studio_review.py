@@ -66,6 +66,19 @@ def test_decisions_reach_the_tables_the_dicom_results_and_the_audit_trail(infer)
     assert sum(person == "Reviewer A" for *_, person in audit()) == 4
 
 
+def test_the_reviewer_is_told_what_is_left_and_what_has_no_result(infer):
+    write("in/1", PHANTOM, "P1", 1)
+    write("in/2", BRIGHT, "P1", 1)
+    Path("in/broken.png").write_bytes(b"no picture")
+    with pytest.raises(api.UserError, match=r"broken\.png"):
+        infer()
+    with studio(results_dir="out") as page:
+        page.decide("1", "rejected")
+        progress = page.get("results/progress")
+    assert (progress["decided"], progress["failed"]) == ({"count": 1, "goal": 2}, 1)
+    assert progress["failures"][0].startswith("broken.png: it is empty or not a picture")
+
+
 def test_approved_results_are_trained_on_unless_their_patient_is_held_out(infer):
     write("scans/IM_1", texture(1, PHANTOM.shape), "HELD", 1)
     save("scans/IM_1_mask.png", DRAWN)

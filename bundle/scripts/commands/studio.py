@@ -1,6 +1,7 @@
 """The `studio` workflow: serve the page for outlining, training and reviewing."""
 
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def run(request: Request) -> None:
             raise NoModelError
         return registry.choose(for_phantoms=config["dataset_dir"] is None)
 
-    with server.bind() as listener:
+    with server.bind() as listener, _half_the_cores():
         workspace = Workspace(
             review=Review(options.results_dir) if options.results_dir else None,
             assistant=Assistant(weights_dir=options.weights_dir, device=options.device),
@@ -65,6 +66,17 @@ def run(request: Request) -> None:
         )
         with closing(workspace), suppress(KeyboardInterrupt):
             server.serve(build_app(workspace), listener)
+
+
+@contextmanager
+def _half_the_cores() -> Iterator[None]:
+    """A click is answered beside the work in the background, and threads that share a core stall."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, threads // 2))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _with_labels_dir(dataset: DatasetOptions) -> DatasetOptions:

@@ -99,7 +99,8 @@ def _axes(pixels: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """
     points = (pixels - pixels.mean(0)) * scale
     directions = np.linalg.eigh((points.T @ points / len(points)).round(9)).eigenvectors
-    along, one_pixel = points @ directions, np.linalg.norm(scale[:, None] * directions, axis=0)
+    along = np.asfortranarray(points @ directions)  # Its columns are then searched many times as fast.
+    one_pixel = np.linalg.norm(scale[:, None] * directions, axis=0)
     middle = pixels.mean(0) * scale + directions @ (along.min(0) + along.max(0)) / 2
     halves = (directions * (np.ptp(along, axis=0) + one_pixel) / 2).T
     ends = np.stack([middle - halves, middle + halves], axis=1)

@@ -15,6 +15,7 @@ _BLEND, _BLEND_FOR_ONE_CLICK = (0.6, 0, 0, 0.4), (0.6, 0, 0.15, 0.25)
 _SHAPE_WEIGHT = 6
 _DRAFT_LIMIT = 12
 _SPECK_SHARE = 0.1
+_SMOOTHING_CELLS = 0.8
 
 
 def answer(
@@ -33,7 +34,9 @@ def answer(
 
 def to_mask(logits: torch.Tensor, prompts: Prompts) -> np.ndarray:
     """Return the (H, W) mask on the image's grid."""
-    mask = (resized(logits, prompts.shape) > 0).cpu().numpy()
+    # SAM's upsampling leaves a pattern of cells, which would fray the edge.
+    smooth = ndimage.gaussian_filter(logits.cpu().numpy(), _SMOOTHING_CELLS, mode="nearest")
+    mask = (resized(torch.from_numpy(smooth), prompts.shape) > 0).numpy()
     return tidied(mask, prompts.clicks, has_box=prompts.box is not None)
 
 
@@ -49,7 +52,7 @@ def tidied(mask: np.ndarray, clicks: Sequence[Click], *, has_box: bool) -> np.nd
     kept = [regions[row, column] for row, column, _ in clicks]
     if has_box:
         kept.append(np.bincount(regions[mask], minlength=1).argmax())
-    mask &= np.isin(regions, kept)
+    mask &= np.isin(regions, kept, kind="sort")  # For a few values, it compares with each.
     gaps = ndimage.label(np.pad(~mask, 1, constant_values=True))[0]
     is_speck = np.bincount(gaps.ravel()) < _SPECK_SHARE * mask.sum()
     is_speck[[gaps[0, 0], *(gaps[row + 1, column + 1] for row, column, _ in clicks)]] = False

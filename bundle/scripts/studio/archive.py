@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from ..dataset.cases import Case
+from ..dataset.cases import Case, OutlineRules
 from ..dataset.check import DatasetOptions
 from ..dataset.discovery import labels_name
 from ..dataset.image_index import ImageIndex
@@ -93,7 +93,7 @@ class Archive:
 
     def read(self, entry: Entry, outlines: Sequence[OutlineRef], frame: int) -> np.ndarray | None:
         """Return the class numbers that some outline files give a frame, if they label it."""
-        rules = replace(self.options.rules, legend=self.classes.legend, empty_frames="unlabeled")
+        rules = replace(self._rules, legend=self.classes.legend)
         return rules.read(self.root, _case(entry, outlines), self.open(entry)).get(frame)
 
     def new_outline(self, entry: Entry, frame: int) -> OutlineRef:
@@ -114,11 +114,16 @@ class Archive:
         return "" if owners else "No name for its outline would pair with it. Rename it."
 
     @cached_property
+    def _rules(self) -> OutlineRules:
+        """A line that was never filled is shown as it is, so that it can be mended here."""
+        return replace(self.options.rules, empty_frames="unlabeled", contours=self.options.contours or "keep")
+
+    @cached_property
     def _index(self) -> ImageIndex:
         return ImageIndex(self.folder.images)
 
     def _survey_outlines(self) -> None:
-        rules, files, shown = replace(self.options.rules, empty_frames="unlabeled"), defaultdict(set), {}
+        rules, files, shown = self._rules, defaultdict(set), {}
         for key, entry in self.entries.items():
             with suppress(FileError):  # Showing the scan will give the cause.
                 if entry.outlines:

@@ -36,6 +36,8 @@ def with_region(mask: np.ndarray, region: np.ndarray, number: int) -> np.ndarray
 
     A smaller region of another class stays on top, as a nodule does on its gland.
     """
+    if not mask[region].any():
+        return np.where(region, np.uint8(number), mask)
     regions = measure.label(mask, connectivity=2)
     replaced = np.isin(regions, regions[region & (mask == number)])
     stays = (np.bincount(regions.ravel()) < region.sum())[regions] & (mask != 0) & (mask != number)

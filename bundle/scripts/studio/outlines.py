@@ -12,9 +12,10 @@ from ..errors import FileError, StaleError, UserError
 from ..files import atomic_write, digest
 from ..formats.masks import encode_outline, is_model_guided, is_unedited
 from ..formats.outlines.region import UNKNOWN, OutlineRef
+from ..prediction.recent import Recent
 from .archive import Archive, Entry
 
-_HISTORY = ".history"
+_HISTORY, _KEPT_MASKS = ".history", 8
 _TIME = "%Y-%m-%dT%H.%M.%S.%fZ"
 
 
@@ -43,6 +44,7 @@ class Outlines:
     def __init__(self, archive: Archive) -> None:
         self._archive, self._root, self._lock = archive, archive.root, threading.Lock()
         self._written: dict[str, tuple[str, str]] = {}
+        self._masks = Recent[tuple[np.ndarray | None]](_KEPT_MASKS)
 
     def read(self, entry: Entry, frame: int) -> Outline:
         """Return a frame's outline as the files have it now. An unreadable scan raises `FileError`."""
@@ -53,7 +55,11 @@ class Outlines:
         path, others = self._root / file.file, [own for own in known if own != file]
         revision, own = digest(path), [file] * (path.exists() and not is_unedited(path))
         try:
-            mask, is_shared = archive.read(entry, [*others, *own], frame), archive.read(entry, others, frame)
+            is_shared = archive.read(entry, others, frame)
+            if is_shared is None and own:  # Each click saves, and cannot wait for the file to be decoded.
+                (mask,) = self._masks.get((file, revision), lambda: (archive.read(entry, own, frame),))
+            else:
+                mask = archive.read(entry, [*others, *own], frame)
         except FileError as error:
             return Outline(mask=None, file=file, revision=revision, locked=str(error))
         if is_shared is not None:
@@ -96,7 +102,8 @@ class Outlines:
         """
         content = None if mask is None else encode_outline(mask, is_guided=is_guided)
         # One key erases an outline or calls its frame normal, so that must never lose it.
-        return self._replace(entry, frame, content, seen, visit if mask is not None and mask.any() else "")
+        visit = visit if mask is not None and mask.any() else ""
+        return self._replace(entry, frame, content, seen=seen, visit=visit, mask=mask)
 
     def versions(self, entry: Entry, frame: int) -> dict[str, datetime]:
         """Return when each earlier outline of a frame was saved, by its name, the newest first."""
@@ -111,9 +118,18 @@ class Outlines:
         if version not in self.versions(entry, frame):
             raise UserError("There is no such earlier outline.")
         content = (self._history(entry, frame) / f"{version}.png").read_bytes()
-        return self._replace(entry, frame, content, seen, "")
+        return self._replace(entry, frame, content, seen=seen)
 
-    def _replace(self, entry: Entry, frame: int, content: bytes | None, seen: str, visit: str) -> Outline:
+    def _replace(
+        self,
+        entry: Entry,
+        frame: int,
+        content: bytes | None,
+        *,
+        seen: str,
+        visit: str = "",
+        mask: np.ndarray | None = None,
+    ) -> Outline:
         with self._lock:
             before = self.read(entry, frame)
             if before.locked:
@@ -129,6 +145,8 @@ class Outlines:
                 path.unlink(missing_ok=True)
             else:
                 _write(path, content)
+            if mask is not None:
+                self._masks.get((before.file, digest(path)), lambda: (mask,))
             others = tuple(own for own in entry.outlines if own != before.file)
             entry.outlines = (*others, before.file) if content else others
             after = self.read(entry, frame)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 from skimage import measure
 
 from ..errors import UserError
@@ -76,10 +77,10 @@ def readable(text: object) -> str:
 
 
 def _path(region: np.ndarray) -> str:
-    rings = measure.find_contours(np.pad(region, 1), 0.5, "high")
-    return "".join(
-        "M" + " ".join(f"{column - 0.5:g},{row - 0.5:g}" for row, column in ring) + "Z" for ring in rings
-    )
+    ((rows, columns),) = ndimage.find_objects(region.view(np.uint8))
+    rings = measure.find_contours(np.pad(region[rows, columns], 1), 0.5, "high")
+    placed = (np.add(ring, (rows.start - 0.5, columns.start - 0.5)).tolist() for ring in rings)
+    return "".join("M" + " ".join(f"{column:g},{row:g}" for row, column in ring) + "Z" for ring in placed)
 
 
 def _lesion_view(lesion: Lesion) -> View:

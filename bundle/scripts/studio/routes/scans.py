@@ -85,16 +85,17 @@ def show(
     archive = workspace.dataset.archive
     entry = archive.entry(key)
     frame = _first_frame(archive, entry) if frame is None else checked_frame(archive.open(entry), frame)
-    view = _view(workspace, entry, frame, workspace.dataset.outlines.read(entry, frame))
+    scan, outline = archive.open(entry), workspace.dataset.outlines.read(entry, frame)
+    view, mask = _view(workspace, entry, frame, outline), outline.mask
     if ahead is not None:
-        scan, classes = archive.open(entry), archive.classes.names
+        classes = archive.classes.names
         later = [partial(_first_pixels, archive, archive.entry(own)) for own in ahead[:3] if own]
         pixels = pixels_of(scan, frame)
         draft = view["kind"] == "none" and not view["locked"] and workspace.assistant.draft(pixels, classes)
         if draft and "unfamiliar" not in draft.flags:
-            view |= {"drawing": drawing_view(draft.frames[0].mask, scan), "note": _DRAFT_NOTES[draft.outcome]}
+            mask, view["note"] = draft.frames[0].mask, _DRAFT_NOTES[draft.outcome]
         workspace.assistant.prepare([lambda: pixels, *later], classes)
-    return view
+    return view | {"drawing": drawing_view(np.zeros(scan.shape, np.uint8) if mask is None else mask, scan)}
 
 
 @router.get("/{key}/thumbnail")
@@ -158,7 +159,6 @@ def _view(workspace: Workspace, entry: Entry, frame: int, outline: Outline) -> V
         "state": entry.state,
         "kind": kind,
         "marked": sorted(entry.has_lesion),
-        "drawing": drawing_view(np.zeros(scan.shape, np.uint8) if mask is None else mask, scan),
         "revision": outline.revision,
         "locked": readable(outline.locked),
         "versions": workspace.dataset.outlines.versions(entry, frame),
