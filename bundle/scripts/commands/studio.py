@@ -1,9 +1,9 @@
 """The `studio` workflow: serve the page for outlining, training and reviewing."""
 
-from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -29,7 +29,7 @@ class _Options:
     device: torch.device
     results_dir: Path | None = None
     weights_dir: Path | None = None
-    training_options: dict[str, Any] = field(default_factory=dict)
+    training_config: str | None = None
 
 
 def run(request: Request) -> None:
@@ -46,15 +46,17 @@ def run(request: Request) -> None:
             given["labels_dir"] = labels.resolve()
         if config["dataset_dir"] is None:
             given["phantoms"] = config.content["phantoms"]
+        if options.training_config:
+            given["config_file"] = options.training_config
         first_folder = config.read(OutputOptions).folder("studio")
-        return Trainer(first_folder=first_folder, labels=labels, options=given | options.training_options)
+        return Trainer(first_folder=first_folder, labels=labels, options=given)
 
     def choose_model() -> FoundModel:
         if str(registry.model).lower() == "none" and registry.model is not None:
             raise NoModelError
         return registry.choose(for_phantoms=config["dataset_dir"] is None)
 
-    with server.bind() as listener:
+    with server.bind() as listener, _half_the_cores():
         workspace = Workspace(
             review=Review(options.results_dir) if options.results_dir else None,
             assistant=Assistant(weights_dir=options.weights_dir, device=options.device),
@@ -64,6 +66,17 @@ def run(request: Request) -> None:
         )
         with closing(workspace), suppress(KeyboardInterrupt):
             server.serve(build_app(workspace), listener)
+
+
+@contextmanager
+def _half_the_cores() -> Iterator[None]:
+    """A click is answered beside the work in the background, and threads that share a core stall."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, threads // 2))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _with_labels_dir(dataset: DatasetOptions) -> DatasetOptions:

@@ -39,7 +39,8 @@ class Lesion:
     def calipers(self) -> np.ndarray:
         """(2, 2, 2): the long and the short axis, each as the row and column of its two ends."""
         pixels = np.argwhere(self.inside.unpack()) + self.corner + 0.5
-        return _axes(pixels, self.scale) / self.scale
+        scale = self.scale if "long_axis_mm" in self.measures else np.ones(2)  # As they were measured.
+        return _axes(pixels, scale) / scale
 
     @property
     def outline(self) -> np.ndarray:
@@ -98,7 +99,8 @@ def _axes(pixels: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """
     points = (pixels - pixels.mean(0)) * scale
     directions = np.linalg.eigh((points.T @ points / len(points)).round(9)).eigenvectors
-    along, one_pixel = points @ directions, np.linalg.norm(scale[:, None] * directions, axis=0)
+    along = np.asfortranarray(points @ directions)  # Its columns are then searched many times as fast.
+    one_pixel = np.linalg.norm(scale[:, None] * directions, axis=0)
     middle = pixels.mean(0) * scale + directions @ (along.min(0) + along.max(0)) / 2
     halves = (directions * (np.ptp(along, axis=0) + one_pixel) / 2).T
     ends = np.stack([middle - halves, middle + halves], axis=1)
