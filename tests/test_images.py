@@ -182,7 +182,7 @@ def test_a_damaged_frame_never_ends_the_process(kind):
     assert outcomes - {PICTURE.shape} == {"failed"}
 
 
-@pytest.mark.parametrize("syntax", [uid.MPEG4HP41, uid.MPEG2MPML])
+@pytest.mark.parametrize("syntax", [uid.HTJ2K, uid.HTJ2KLossless])
 def test_a_syntax_without_a_decoder_is_named(syntax):
     dataset = dicoms.ultrasound(PICTURE)
     with pytest.raises(FileError, match=rf"{syntax}.*Export it uncompressed"):

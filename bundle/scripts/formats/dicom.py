@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,12 @@ _ATTRIBUTES = (
     *("InstitutionName", "AnatomicRegionSequence", "Laterality", "ImageLaterality"),
 )
 _PREAMBLE_BYTES = 128
+_LOSSY_METHODS = dict.fromkeys([uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit], "ISO_10918_1") | {
+    syntax: method
+    for start, method in (("MPEG2", "ISO_13818_2"), ("MPEG4", "ISO_14496_10"), ("HEVC", "ISO_23008_2"))
+    for syntax in uid.MPEGTransferSyntaxes
+    if syntax.keyword.startswith(start)
+}
 
 
 class DicomScan(Scan):
@@ -51,7 +58,7 @@ class DicomScan(Scan):
             super().__init__(path, (header.Rows, header.Columns), frame_count(header))
             self.attributes = _attributes(header)
             self.calibration = Calibration.of(header)
-            self.frame_ms = next((ms for ms in numbers(header, "FrameTime") if 0 < ms < np.inf), None)
+            self.times_ms = _times_ms(header, self.count)
 
     def _decode(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
         for pixels in stored_frames(self._source, self.header, indices):
@@ -102,9 +109,16 @@ def as_text(value: object) -> str:
     return "\\".join(map(str, value)) if isinstance(value, pydicom.multival.MultiValue) else str(value or "")
 
 
+def _times_ms(header: pydicom.Dataset, count: int) -> list[float]:
+    for steps in (numbers(header, "FrameTimeVector")[1:], numbers(header, "FrameTime")[:1] * (count - 1)):
+        if steps and len(steps) == count - 1 and all(0 < ms < np.inf for ms in steps):
+            return list(accumulate(steps, initial=0.0))
+    return []
+
+
 def _attributes(header: pydicom.Dataset) -> dict[str, str]:
     attributes = {name: as_text(header.get(name)) for name in _ATTRIBUTES if name in header}
-    if transfer_syntax(header) in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):  # Lossy, whatever it says.
+    if method := _LOSSY_METHODS.get(transfer_syntax(header)):  # Lossy, whatever it says.
         attributes["LossyImageCompression"] = "01"
-        attributes.setdefault("LossyImageCompressionMethod", "ISO_10918_1")
+        attributes.setdefault("LossyImageCompressionMethod", method)
     return attributes

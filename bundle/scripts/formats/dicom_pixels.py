@@ -9,6 +9,7 @@ import os
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,9 +20,10 @@ from pydicom.encaps import encapsulate, parse_basic_offsets, parse_fragments
 from pydicom.pixels import as_pixel_options, get_decoder
 
 from ..errors import FileError, UserError, reading
-from . import jpeg_plugin
+from . import jpeg_plugin, video
 from .codestreams import STARTS, read_codestream, rle_pixels
 from .dicom_colours import as_rgb_or_grey, check_colour_model, in_true_planes
+from .joined import joined
 from .scan import amount_error
 
 jpeg_plugin.register()
@@ -59,7 +61,7 @@ def transfer_syntax(header: Dataset) -> uid.UID:
 def stored_frames(source: Path | Dataset, header: Dataset, indices: Sequence[int]) -> Iterator[np.ndarray]:
     """Yield frames as they are stored, but with YBR turned into RGB or grey, or raise `FileError`."""
     with reading(path := source if isinstance(source, Path) else IN_MEMORY):
-        if (syntax := transfer_syntax(header)) not in _DECODERS:
+        if (syntax := transfer_syntax(header)) not in (*_DECODERS, *uid.MPEGTransferSyntaxes):
             raise FileError(
                 path,
                 f"its transfer syntax, {syntax.name} ({syntax}), has no decoder here. "
@@ -67,8 +69,11 @@ def stored_frames(source: Path | Dataset, header: Dataset, indices: Sequence[int
             )
         if lacking := [name for name in _NEEDED if not header.get(name)]:
             raise FileError(path, f"its header has no {lacking[0]}. Export it again.")
-        check_colour_model(header)
         with _pixel_data(source, syntax) as (stream, length, element):
+            if syntax in uid.MPEGTransferSyntaxes:
+                yield from _video_frames(path, stream, length, header, indices)
+                return
+            check_colour_model(header)
             options = as_pixel_options(header, **element, number_of_frames=frame_count(header))
             options.pop("extended_offsets", None)
             frames = (_Compressed if syntax.is_encapsulated else _Native)(stream, length, syntax, options)
@@ -102,6 +107,44 @@ def _pixel_data(source: Path | Dataset, syntax: uid.UID) -> Iterator[tuple[Binar
         yield stream, min(length, os.fstat(stream.fileno()).st_size - stream.tell()), options
 
 
+def _fragments(stream: BinaryIO, length: int) -> list[tuple[int, int]]:
+    """Return the offset and the size of each fragment that is not empty."""
+    end, found = stream.tell() + length, []
+    parse_basic_offsets(stream)
+    for offset in parse_fragments(stream)[1]:
+        size = int.from_bytes(_read(stream, offset + 4, 4), "little")
+        if offset + 8 + size > end:
+            raise UserError("it is cut short inside a frame. Export or copy it again.")
+        found += [(offset + 8, size)] * bool(size)
+    return found
+
+
+def _read(stream: BinaryIO, offset: int, length: int) -> bytes:
+    stream.seek(offset)
+    return stream.read(length)
+
+
+def _check_count(found: int, stated: int) -> None:
+    if found != stated:
+        raise UserError(
+            f"it holds {found} frames, not the {stated} that its header states as NumberOfFrames. "
+            "Export or copy it again."
+        )
+
+
+def _video_frames(
+    path: Path, stream: BinaryIO, length: int, header: Dataset, indices: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """The fragments together are one video. It is never turned, since a SEG lies on the stored pixels."""
+    parts, count = _fragments(stream, length), frame_count(header)
+    source = partial(
+        joined, [size for _, size in parts], lambda n, offset, size: _read(stream, parts[n][0] + offset, size)
+    )
+    clip = video.Video(path, source, stated=count)
+    _check_count(len(clip.times_ms), count)
+    return (video.grey_of(frame, (header.Rows, header.Columns)) for frame in clip.frames(indices))
+
+
 class _Native:
     """Uncompressed frames, which follow each other without a gap."""
 
@@ -129,8 +172,7 @@ class _Native:
         return as_rgb_or_grey(pixels, self._model)
 
     def _read(self, offset: int, length: int) -> np.ndarray:
-        self._stream.seek(self._start + offset)
-        return np.frombuffer(self._stream.read(length), dtype=np.uint8)
+        return np.frombuffer(_read(self._stream, self._start + offset, length), dtype=np.uint8)
 
     def _check(self, length: int) -> None:
         expected = -(-self._count * self._frame_bits // 8)
@@ -164,27 +206,18 @@ class _Compressed:
     """Frames in fragments. They are told by how they begin, since offset tables are often empty or wrong."""
 
     def __init__(self, stream: BinaryIO, length: int, syntax: uid.UID, options: dict[str, Any]) -> None:
-        self._stream, self._syntax, end = stream, syntax, stream.tell() + length
+        self._stream, self._syntax = stream, syntax
         self._options: dict[str, Any] = options | {"number_of_frames": 1, "planar_configuration": 0}
         self._frames: list[list[tuple[int, int]]] = []
-        parse_basic_offsets(stream)
-        for offset in parse_fragments(stream)[1]:
-            stream.seek(offset + 4)
-            size = int.from_bytes(stream.read(4), "little")
-            if offset + 8 + size > end:
-                raise UserError("it is cut short inside a frame. Export or copy it again.")
-            if size and (not self._frames or syntax == uid.RLELossless or stream.read(8).startswith(STARTS)):
+        for offset, size in _fragments(stream, length):
+            if not self._frames or syntax == uid.RLELossless or _read(stream, offset, 8).startswith(STARTS):
                 self._frames.append([])
-            if size:
-                self._frames[-1].append((offset + 8, size))
-        if len(self._frames) != options["number_of_frames"]:
-            raise UserError(
-                f"it holds {len(self._frames)} frames, not the {options['number_of_frames']} that its header "
-                "states as NumberOfFrames. Export or copy it again."
-            )
+            self._frames[-1].append((offset, size))
+        _check_count(len(self._frames), options["number_of_frames"])
 
     def decode(self, index: int) -> np.ndarray:
-        frame, plugin = b"".join(self._read(*part) for part in self._frames[index]), _DECODERS[self._syntax]
+        frame = b"".join(_read(self._stream, *part) for part in self._frames[index])
+        plugin = _DECODERS[self._syntax]
         is_converted = self._inspect(frame) and plugin == "pillow"  # Pillow heeds an Adobe marker itself.
         # Unlike `as_array`, this lets the frame's own bit depth overrule the header's.
         decoded = get_decoder(self._syntax).iter_array(
@@ -199,10 +232,6 @@ class _Compressed:
             ) from error
         model = "RGB" if is_converted else str(properties["photometric_interpretation"])
         return as_rgb_or_grey(pixels, model)
-
-    def _read(self, offset: int, length: int) -> bytes:
-        self._stream.seek(offset)
-        return self._stream.read(length)
 
     def _inspect(self, frame: bytes) -> bool:
         """Refuse a frame of another size than the header's. Say whether it has an Adobe marker."""

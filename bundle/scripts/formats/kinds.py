@@ -11,7 +11,7 @@ from pydicom.filereader import read_file_meta_info
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from ..errors import FileError, reading
-from . import dicom, pictures, volumes
+from . import dicom, pictures, video, volumes
 from .grey import as_frame
 from .scan import Scan
 
@@ -19,7 +19,6 @@ ScanSource = Scan | str | PathLike[str] | Dataset | npt.ArrayLike
 
 _SEGMENTATION_CLASSES = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
 _PARTIAL_SUFFIXES = (".part", ".partial", ".filepart", ".crdownload", ".tmp")
-_VIDEO_SUFFIXES = (".avi", ".mp4", ".mov", ".wmv", ".mpg", ".gif")
 
 
 class Kind(Enum):
@@ -28,23 +27,26 @@ class Kind(Enum):
     PICTURE = "a picture"
     VOLUME = "a NIfTI, NRRD or MetaImage file"
     DICOM = "a DICOM image"
+    VIDEO = "a video"
     SEGMENTATION = "a DICOM SEG"
     ANNOTATIONS = "JSON or XML"
     HIDDEN = "a hidden file"
     PARTIAL = "a copy that has not finished"
     DICOM_DOCUMENT = "a DICOM file without an image, such as a report or a DICOMDIR"
     OVERLAY = "a picture of one of SonoSwitch's own results"
-    VIDEO = "a video, which is not read. Export it as DICOM, or its frames as pictures"
+    UNREAD_VIDEO = video.NEEDS_EXTRA
+    GIF = "a GIF, which is not read. Export it as MP4 or DICOM, or its frames as PNG"
     OTHER = "not an image"
 
 
-IMAGE_KINDS = (Kind.PICTURE, Kind.VOLUME, Kind.DICOM)
+IMAGE_KINDS = (Kind.PICTURE, Kind.VOLUME, Kind.DICOM, Kind.VIDEO)
 _BY_SUFFIX = {
     Kind.PARTIAL: _PARTIAL_SUFFIXES,
     Kind.PICTURE: pictures.SUFFIXES,
     Kind.VOLUME: volumes.SUFFIXES,
     Kind.ANNOTATIONS: (".json", ".xml"),
-    Kind.VIDEO: _VIDEO_SUFFIXES,
+    Kind.VIDEO if video.IS_INSTALLED else Kind.UNREAD_VIDEO: video.SUFFIXES,
+    Kind.GIF: (".gif",),
 }
 
 
@@ -93,6 +95,8 @@ def open_scan(source: ScanSource) -> Scan:
     path = Path(source)
     if path.name.lower().endswith(pictures.SUFFIXES):
         return pictures.ArrayScan(pictures.read_picture(path), path)
+    if path.name.lower().endswith(video.SUFFIXES):
+        return video.VideoScan(path)
     return volumes.VolumeScan(path) if path.name.lower().endswith(volumes.SUFFIXES) else dicom.DicomScan(path)
 
 

@@ -28,14 +28,14 @@ class Scan:
         attributes: What a DICOM header says of the patient, the study and the scanner, by keyword.
         affine: For a volume, from its file's (column, row, slice) to RAS millimetres.
         turn: For a volume that is not stored upright, what makes it so.
-        frame_ms: The time from one frame of a cine to the next, if its file states it.
+        times_ms: When each frame of a cine was taken, from the first, if its file states it.
     """
 
     attributes: Mapping[str, str] = {}
     calibration = Calibration()
     affine: np.ndarray | None = None
     turn: Turn | None = None
-    frame_ms: float | None = None
+    times_ms: Sequence[float] = ()
 
     def __init__(self, path: Path, shape: Sequence[int], count: int = 1) -> None:
         check_size(path, shape, count)
@@ -67,6 +67,16 @@ class Scan:
     def scanner(self) -> str:
         """The maker and the model, if the file states them."""
         return " ".join(filter(None, map(self.attributes.get, ("Manufacturer", "ManufacturerModelName"))))
+
+    @property
+    def frame_ms(self) -> float | None:
+        """The mean time from one frame to the next, if it is known."""
+        return self.times_ms[-1] / (self.count - 1) if len(self.times_ms) > 1 else None
+
+    @property
+    def is_cine(self) -> bool:
+        """Whether its frames follow each other in time, unlike the slices of a volume."""
+        return self.count > 1
 
     def frames(self, indices: Sequence[int] | None = None) -> Iterator[np.ndarray]:
         """Yield all or some frames as (H, W) float32 in [0, 1], one at a time, or raise `FileError`."""

@@ -52,6 +52,11 @@ class VolumeScan(Scan):
             self._levels = black_and_white(lambda: self._slices)
 
     @property
+    def is_cine(self) -> bool:
+        """Whether its third axis is time."""
+        return super().is_cine and bool(self.volume.times)
+
+    @property
     def mask_suffix(self) -> str:
         """That of its own format. A result is one file, so a `.mhd` header's is a `.mha`."""
         return _suffix(self.path).replace(".mhd", ".mha")
