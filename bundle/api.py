@@ -27,10 +27,12 @@ from .scripts.networks.dino_segmenter import DinoSegmenter
 from .scripts.networks.swin_unet import SwinUNet
 from .scripts.networks.unet import UNet
 from .scripts.ops.losses import cross_entropy, dice_and_entropy, hard_labels, probabilities
+from .scripts.prediction.findings import Finding
+from .scripts.prediction.frame_result import FrameResult
 from .scripts.prediction.inferer import SecondLookInferer
 from .scripts.prediction.outliner import Outliner
 from .scripts.prediction.predictor import Predictor
-from .scripts.prediction.result import FrameResult, ScanResult
+from .scripts.prediction.result import ScanResult
 from .scripts.registry.lookup import RegistryOptions
 from .scripts.registry.pyfunc import PyfuncModel
 from .scripts.runs.history import with_history
@@ -50,6 +52,7 @@ __all__ = [  # noqa: RUF022  They are grouped by use.
     "load_model",
     "load_outliner",
     "open_scan",
+    "Finding",
     "FrameResult",
     "Outliner",
     "Predictor",

@@ -16,15 +16,15 @@ from PIL import Image
 
 from sonoswitch import api
 from sonoswitch.scripts.dataset.phantoms import Phantoms
-from sonoswitch.scripts.prediction.predictor import Predictor
+from sonoswitch.scripts.prediction.restoring import Restorer
 from tests import dicoms
 from tests.helpers import PHANTOM, SHORT_FORM, TRUTH, flags, lesion, picture, read_png, read_rows, save
 
 
 @pytest.fixture
 def frames_done(monkeypatch):
-    done, restore = [], Predictor._restore
-    monkeypatch.setattr(Predictor, "_restore", lambda *given: done.append(1) or restore(*given))
+    done, restore = [], Restorer.mask
+    monkeypatch.setattr(Restorer, "mask", lambda *given: done.append(1) or restore(*given))
     return done
 
 

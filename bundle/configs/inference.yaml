@@ -14,6 +14,7 @@ redo: false
 dicom: true
 batch_size: null
 amp: false
+frame_by_frame: false
 settle_seconds: 2
 labels_dir: null
 mask_suffix: _mask

@@ -37,6 +37,7 @@ class _Options:
     dicom: bool = True
     batch_size: int | None = None
     amp: bool = False
+    frame_by_frame: bool = False
 
 
 def run(request: Request) -> Path:
@@ -68,7 +69,12 @@ def run(request: Request) -> Path:
 def _segment_share(options: _Options, found: FoundModel, root: Path) -> Tally:
     device = choose_device(options.device if ranks.own() == 0 else options.device.type)
     predictor = Predictor.of(
-        found.model, device, batch_size=options.batch_size, amp=options.amp, threaded=True
+        found.model,
+        device,
+        batch_size=options.batch_size,
+        amp=options.amp,
+        frame_by_frame=options.frame_by_frame,
+        threaded=True,
     )
     with closing(ResultsFolder(root)) as results:
         return options.evaluator.run(predictor, results, model=found.address)

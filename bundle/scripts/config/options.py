@@ -149,6 +149,7 @@ _SEGMENTING = (
     Option("batch_size", *COUNT, "Images in one pass. Default: 4 on a CPU, 32 on a GPU."),
     Option("amp", *SWITCH, "Segment in bfloat16: faster where the hardware has it. Default: false."),
 )
+_FRAME_BY_FRAME = Option("frame_by_frame", *SWITCH, "Take each frame of a cine for a still. Default: false.")
 _PREDICTIONS = Option(
     "pred_dir", *PATH, "Score another tool's masks, named like their images, in place of a model."
 )
@@ -290,7 +291,7 @@ WORKFLOWS = {
             "inference",
             "inference.yaml",
             "Segment and measure what is new in a folder.",
-            (*_FOLDERS, _MODEL, *_SEGMENTING, *_LAYOUT, *_RUNNING),
+            (*_FOLDERS, _MODEL, *_SEGMENTING, _FRAME_BY_FRAME, *_LAYOUT, *_RUNNING),
         ),
         (
             "evaluation",

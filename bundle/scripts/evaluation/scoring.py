@@ -56,7 +56,7 @@ class ScoredCase:
 
 
 def load_sample(split: Split, case: Case, preprocessing: Transform) -> Sample:
-    """Decode an outlined case, or raise `FileError`."""
+    """Decode an outlined case, or raise `FileError`. Each outlined frame of a cine counts as a still."""
     scan = open_scan(split.root / case.name)
     outlined = read_truth(split, case, scan)
     return Sample(**vars(outlined), prepared=PreparedScan.of(scan, preprocessing, outlined.frames).kept())
@@ -84,7 +84,12 @@ def score_samples(predictor: Predictor, samples: Iterable[Sample]) -> list[Score
 def score_cases(predictor: Predictor, split: Split, cases: Sequence[Case]) -> list[ScoredCase]:
     """Score a model on outlined cases, decoding each as it is needed."""
     progress = tqdm(cases, unit="file", disable=None, leave=False)
-    return score_samples(predictor, (load_sample(split, case, predictor.preprocessing) for case in progress))
+    return score_samples(predictor, (_as_in_inference(predictor, split, case) for case in progress))
+
+
+def _as_in_inference(predictor: Predictor, split: Split, case: Case) -> Sample:
+    outlined = read_truth(split, case, scan := open_scan(split.root / case.name))
+    return Sample(**vars(outlined), prepared=predictor.prepare(scan, outlined.frames))
 
 
 def score_stored(truths: Split, predictions: Split) -> list[ScoredCase]:

@@ -59,17 +59,19 @@ def find_lesions(
     """
     if not mask.any():
         return []
-    regions = measure.label(mask, connectivity=2)
+    rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
+    marked = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    regions = measure.label(marked, connectivity=2)
     lesions = []
     for index, box in enumerate(ndimage.find_objects(regions), 1):
-        inside, corner = regions[box] == index, np.array([side.start for side in box])
+        inside, corner = regions[box] == index, np.array([rows[0] + box[0].start, columns[0] + box[1].start])
         alone = np.zeros(mask.shape, dtype=bool)
-        alone[box] = inside
+        alone[rows[0] :, columns[0] :][box] = inside
         spacing = spacing_of(alone)
         scale = np.array(spacing or (aspect, 1))
         lesions.append(
             Lesion(
-                number=int(mask[box][inside][0]),
+                number=int(marked[box][inside][0]),
                 measures=_measures(np.argwhere(inside) + corner, scale, is_mm=bool(spacing)),
                 inside=PackedMask(inside),
                 corner=corner,

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from itertools import accumulate, islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .scan import MAX_FRAMES, MAX_PIXELS, Scan, amount_error, check_size
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
+    from av.container import InputContainer
 
 SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
 IS_INSTALLED = find_spec("av") is not None
@@ -155,7 +156,8 @@ def _entry(packet: "Packet") -> _Entry:
 
 def _check_whole(stream: "VideoStream", entries: Sequence[_Entry]) -> None:
     """A whole file may hold fewer frames than it states: an AVI that dropped some, a trimmed MP4."""
-    is_cut = any(own.pos + own.size > stream.container.size for own in stream.index_entries)
+    size = cast("InputContainer", stream.container).size or 0
+    is_cut = any(own.pos + own.size > size for own in stream.index_entries)
     if stream.container.format.name == "avi":
         times = [0, *(entry.decoded_at for entry in entries)]
         is_cut |= times[-1] + np.diff(times).max(initial=1) < stream.frames
@@ -178,6 +180,6 @@ def _starts(entries: Sequence[_Entry], *, may_reorder: bool) -> list[int]:
 def _display_axes(frame: "VideoFrame") -> np.ndarray:
     """Return where a stored x and y go on the screen, as rows of 0 and 1 or -1 (ISO 14496-12, 6.2.2)."""
     stated = frame.side_data.get("DISPLAYMATRIX")
-    matrix = np.frombuffer(stated, np.int32).reshape(3, 3)[:2, :2] if stated else np.eye(2)
+    matrix = np.frombuffer(cast(bytes, stated), np.int32).reshape(3, 3)[:2, :2] if stated else np.eye(2)
     kept = np.eye(2, dtype=int)[:: 1 if abs(matrix[0, 0]) >= abs(matrix[0, 1]) else -1]
     return kept * np.where(matrix < 0, -1, 1)

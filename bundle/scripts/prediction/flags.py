@@ -17,6 +17,7 @@ FLAGS = {
     "unsure": "The model is unsure",
     "unfamiliar": "The image is unlike the training images",
     "edge": "A lesion touches the edge of the scan",
+    "dropped": "A doubtful region was left out of some frames",
 }
 _MIN_IMAGES = 20
 _UNSURE_SHARE, _LIMITS = 0.15, (0.7, 0.95)
@@ -51,8 +52,8 @@ class Reviewer:
     def flags(self, *, confidence: float, features: np.ndarray, at_edge: bool) -> list[str]:
         """Return the names, among `FLAGS`, that apply to a frame."""
         is_unfamiliar = self.familiarity is not None and self.familiarity.is_unfamiliar(features)
-        raised = confidence < self.min_confidence, is_unfamiliar, at_edge
-        return [name for name, is_raised in zip(FLAGS, raised, strict=True) if is_raised]
+        raised = {"unsure": confidence < self.min_confidence, "unfamiliar": is_unfamiliar, "edge": at_edge}
+        return [name for name, is_raised in raised.items() if is_raised]
 
     def outcome(self, *, presence: float, flags: Sequence[str], is_marked: bool) -> str:
         """Say `found` or `none` where there are grounds to, and else `withheld`."""

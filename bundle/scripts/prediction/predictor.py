@@ -1,52 +1,68 @@
 """The one path from a scan to its result, shared by validation, evaluation, inference and the registry."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, starmap
 from typing import Any
 
 import numpy as np
 import torch
-from monai.data import MetaTensor
 from monai.inferers import Inferer
 from torch import nn
 
-from ..errors import FileError, UserError, root_cause
+from ..errors import FileError
 from ..formats.kinds import ScanSource, open_scan
-from ..formats.masks import PackedMask
 from ..formats.scan import Scan
 from ..hardware import upload
 from ..model.backend import Backend, Outputs
 from ..model.stored import StoredModel
 from ..transforms.loading import Prepared, Transform, prepare
-from .flags import Reviewer, confidence_of, touches_edge
-from .result import FrameResult, ScanResult
+from .confirming import confirmed
+from .flags import Reviewer
+from .frame_result import FrameResult
+from .judging import Judge
+from .key_frames import Glance, key_frames
+from .restoring import TRANSFORMING, Restorer
+from .result import ScanResult
 from .threads import in_threads
 
 _BATCH_SIZES = {"cpu": 4, "cuda": 32}
-_TRANSFORMING = threading.Lock()  # To invert a transform, MONAI changes its settings for a while.
 
 
 @dataclass(frozen=True, eq=False)
 class PreparedScan:
-    """A scan, the indices of the frames to examine, and the network's input for each."""
+    """A scan, the indices of the frames to give results for, and the network's inputs.
+
+    Those are the same frames or, if it `is_steadied`, the key frames of the whole cine.
+    """
 
     scan: Scan
     indices: Sequence[int]
     items: Iterable[Prepared]
+    is_steadied: bool = False
 
     @classmethod
-    def of(cls, scan: Scan, preprocessing: Transform, indices: Sequence[int] | None = None) -> "PreparedScan":
-        """Decode and preprocess all or some frames, each when it is asked for, and once."""
+    def of(
+        cls,
+        scan: Scan,
+        preprocessing: Transform,
+        indices: Sequence[int] | None = None,
+        *,
+        steady: bool = False,
+    ) -> "PreparedScan":
+        """Decode and preprocess frames, each when it is asked for, and once. `steady` concerns only cines."""
 
-        def prepared(frame: np.ndarray) -> Prepared:
-            with _TRANSFORMING:
-                return prepare(preprocessing, frame)
+        def prepared(frame: np.ndarray, index: int, glances: Sequence[Glance] = ()) -> Prepared:
+            with TRANSFORMING:
+                return prepare(preprocessing, frame) | {"index": index, "glances": glances}
 
+        wanted = range(scan.count) if indices is None else indices
+        if not (steady and scan.is_cine):
+            return cls(scan, wanted, map(prepared, scan.frames(indices), wanted))
+        keys = key_frames(scan.frames(), scan.count)
         return cls(
-            scan, range(scan.count) if indices is None else indices, map(prepared, scan.frames(indices))
+            scan, wanted, (prepared(frame, own[-1].index, own) for frame, own in keys), is_steadied=True
         )
 
     def kept(self) -> "PreparedScan":
@@ -66,6 +82,7 @@ class Predictor:
         reviewer: Decides the outcome, and raises the review flags.
         batch_size: Images in one pass. By default 4 on a CPU and 32 on a GPU.
         amp: Compute the network in bfloat16, which moves a few pixels of a mask.
+        frame_by_frame: Take each frame of a cine for a still.
         threaded: Run batches in threads of their own. That is for commands; see `in_threads`.
     """
 
@@ -79,11 +96,12 @@ class Predictor:
     reviewer: Reviewer = field(default_factory=Reviewer)
     batch_size: int | None = None
     amp: bool = False
+    frame_by_frame: bool = False
     threaded: bool = False
 
     @classmethod
     def of(cls, model: StoredModel, device: torch.device, **settings: Any) -> "Predictor":
-        """Build a stored model. `settings` are the last three attributes."""
+        """Build a stored model. `settings` are the last four attributes."""
         parts, reviewer = model.build(), Reviewer.stored(model.metadata["review"])
         parts["network"] = parts.pop("network_def")
         return cls(
@@ -94,13 +112,18 @@ class Predictor:
         """Return the masks, measurements and flags of a scan, or of anything that `open_scan` takes."""
         scan = open_scan(source)
         scan.id  # Its file may be gone by the time that the result needs this.  # noqa: B018
-        (result,) = self.examine_all([PreparedScan.of(scan, self.preprocessing)])
+        (result,) = self.examine_all([self.prepare(scan)])
         return result
 
     def segment(self, source: ScanSource) -> np.ndarray:
         """Return only the (H, W) uint8 class numbers of a still, or (frames, H, W) of any other scan."""
         masks = self.examine(source).masks
         return masks[0] if len(masks) == 1 else masks
+
+    def prepare(self, scan: Scan, indices: Sequence[int] | None = None) -> PreparedScan:
+        """Return a scan as `examine_all` takes it, for results on all or some of its frames."""
+        steady = self._restorer.has_scores and not self.frame_by_frame
+        return PreparedScan.of(scan, self.preprocessing, indices, steady=steady)
 
     def examine_all(
         self, scans: Iterable[PreparedScan], on_error: Callable[[Scan, FileError], None] | None = None
@@ -113,15 +136,14 @@ class Predictor:
         def items() -> Iterator[Prepared]:
             for prepared in scans:
                 try:
-                    for index, item in zip(prepared.indices, prepared.items, strict=True):
-                        yield item | {"scan": prepared, "index": index}
+                    yield from (item | {"scan": prepared} for item in prepared.items)
                 except FileError as error:
                     if on_error is None:
                         raise
                     on_error(prepared.scan, error)
 
         for prepared, pairs in groupby(self.outputs(items()), lambda pair: pair[0]["scan"]):
-            frames = [self._frame_result(prepared.scan, item, outputs) for item, outputs in pairs]
+            frames = self._frames(prepared, pairs)
             if len(frames) == len(prepared.indices):
                 yield ScanResult(
                     scan=prepared.scan,
@@ -143,6 +165,10 @@ class Predictor:
         """The network inside its inferer, on the device."""
         return Backend(self.network, self.inferer).to(self.device)
 
+    @cached_property
+    def _restorer(self) -> Restorer:
+        return Restorer(self.postprocessing)
+
     def _batches(self, items: Iterable[Prepared]) -> Iterator[list[Prepared]]:
         for _, same_size in groupby(items, key=lambda item: item["image"].shape):
             while batch := list(islice(same_size, self.batch_size or _BATCH_SIZES[self.device.type])):
@@ -157,33 +183,11 @@ class Predictor:
             }
         return [(item, {name: value[n] for name, value in outputs.items()}) for n, item in enumerate(batch)]
 
-    def _frame_result(self, scan: Scan, item: Prepared, outputs: Outputs) -> FrameResult:
-        logits, presence, reviewer = outputs["pred"], outputs["presence"].item(), self.reviewer
-        mask, confidence = self._restore(item, logits), confidence_of(logits[None]).item()
-        at_edge = bool(mask.any()) and touches_edge(item["image"].as_tensor(), logits)
-        flags = reviewer.flags(confidence=confidence, features=outputs["features"].numpy(), at_edge=at_edge)
-        outcome = reviewer.outcome(presence=presence, flags=flags, is_marked=bool(mask.any()))
-        if outcome == "none" and mask.any():  # The network draws its best guess on any tissue.
-            mask, confidence, flags = np.zeros_like(mask), 1 - presence, []
-        return FrameResult(
-            scan=scan,
-            index=item["index"],
-            packed=PackedMask(mask),
-            confidence=confidence,
-            presence=presence,
-            outcome=outcome,
-            flags=flags,
-        )
-
-    def _restore(self, item: Prepared, logits: torch.Tensor) -> np.ndarray:
-        try:
-            with _TRANSFORMING:
-                mask = self.postprocessing({**item, "pred": MetaTensor(logits)})["pred"]
-        except RuntimeError as error:
-            raise UserError(f"The config's postprocessing failed. {root_cause(error)}") from error
-        if mask.shape != (1, *item["source_shape"]):
-            raise UserError(
-                f"The postprocessing must give class numbers of shape {(1, *item['source_shape'])}, "
-                f"not {tuple(mask.shape)}. Keep its ToSourceGridd and SureRegionsd."
-            )
-        return mask[0].as_subclass(torch.Tensor).to(torch.uint8).numpy()
+    def _frames(self, prepared: PreparedScan, pairs: Iterable[tuple[Prepared, Outputs]]) -> list[FrameResult]:
+        judge = Judge(prepared.scan, self._restorer, self.reviewer)
+        if not prepared.is_steadied:
+            return list(starmap(judge.still, pairs))
+        if len(frames := list(judge.cine(pairs))) < prepared.scan.count:
+            return []
+        frames = confirmed(frames, may_withhold=self.reviewer.limits is not None)
+        return [frames[index] for index in prepared.indices]

@@ -9,46 +9,10 @@ import numpy as np
 from pydicom import Dataset
 
 from ..formats.dicom_results.source import Signature, Source
-from ..formats.masks import PackedMask
-from ..formats.measurements import Lesion, find_lesions
 from ..formats.scan import Scan
+from .findings import Finding, find_findings
 from .flags import FLAGS
-
-
-@dataclass(frozen=True, kw_only=True)
-class FrameResult:
-    """The result on one frame.
-
-    Attributes:
-        index: The frame, from 0.
-        confidence: The Dice that the model expects, from 0 to 1. A mask that a person corrected has none.
-        presence: How likely a lesion looks, from 0 to 1.
-        outcome: The model's: `found`, `none` or `withheld`.
-        flags: The reasons for a second look, among `FLAGS`.
-    """
-
-    scan: Scan
-    index: int
-    packed: PackedMask
-    confidence: float | None = None
-    presence: float | None = None
-    outcome: str = ""
-    flags: Sequence[str] = ()
-
-    @property
-    def mask(self) -> np.ndarray:
-        """(H, W) uint8 class numbers, on the scan's own grid."""
-        return self.packed.unpack()
-
-    @property
-    def is_corrected(self) -> bool:
-        """Whether a person drew the mask."""
-        return self.confidence is None
-
-    @cached_property
-    def lesions(self) -> list[Lesion]:
-        """Each connected region of each class with its measurements, the largest first."""
-        return find_lesions(self.mask, self.scan.spacing_mm, aspect=self.scan.calibration.aspect)
+from .frame_result import FrameResult
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,10 +66,20 @@ class ScanResult:
             return "found"
         return "none" if set(outcomes) == {"none"} else "withheld"
 
+    @cached_property
+    def candidates(self) -> list[Finding]:
+        """Each lesion that the masks show, however many frames show it, the largest first."""
+        return find_findings(self.frames, self.classes)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The `candidates`, unless the result is withheld: then they are only a draft."""
+        return [] if self.outcome == "withheld" else self.candidates
+
     @property
     def best_frame(self) -> int:
-        """The frame that shows the result best: the first of those with the largest area of lesions."""
-        return max(self.frames, key=lambda f: sum(lesion.measures["area_px"] for lesion in f.lesions)).index
+        """The frame that shows the result best: that of the largest lesion, or else the first."""
+        return self.candidates[0].best_frame if self.candidates else self.frames[0].index
 
     def to_dicom(self) -> list[Dataset]:
         """Return the SEG, the SR and, while the scan's pixels can be read, the overlay.
@@ -130,9 +104,9 @@ class ScanResult:
             may_rule_out=self.can_rule_out or bool(self.signature),
             sent_reports=self.sent_reports,
         )
-        unanswered = {} if self.signature else FLAGS  # A person has had the second look that a flag asks for.
-        frames = (
-            (f.index, f.mask, f.lesions, {flag: unanswered[flag] for flag in unanswered if flag in f.flags})
-            for f in self.frames
+        # Whoever signed it has had the second look that a flag asks for.
+        flags = {flag: FLAGS[flag] for flag in self.flags if not self.signature}
+        frames = ((frame.index, frame.mask, frame.lesions) for frame in self.frames)
+        return build_documents(
+            source, self.classes, frames, self.findings, flags=flags, best_frame=self.best_frame
         )
-        return build_documents(source, self.classes, frames, best_frame=self.best_frame)

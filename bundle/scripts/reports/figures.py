@@ -54,6 +54,22 @@ def weekly_shares(mondays: Sequence[date], shares: Mapping[str, Sequence[float |
     return _uri(axes)
 
 
+def area_over_time(frames: Sequence[Mapping[str, Any]], findings: Sequence[Mapping[str, Any]]) -> str:
+    """Plot the areas of up to three findings through a scan's rows, with a dot on each one's best frame."""
+    is_mm = all("area_mm2" in section for own in findings for section in own["sections"].values())
+    column, is_timed = "area_mm2" if is_mm else "area_px", frames[0]["time_ms"] is not None
+    axes = _axes("Time (s)" if is_timed else "Frame", "Area (mm²)" if is_mm else "Area (px)")
+    times = {row["frame"]: row["time_ms"] / 1000 if is_timed else row["frame"] for row in frames}
+    for own, colour in zip(findings, (_BLUE, _ORANGE, _GREY), strict=False):
+        areas = [own["sections"].get(frame, {}).get(column, 0) for frame in times]
+        axes.plot(list(times.values()), areas, color=colour, label=f"{own['finding']}: {own['class_name']}")
+        axes.plot(times[own["best_frame"]], own[column], "o", color=colour)
+    axes.set_ylim(bottom=0)
+    for text in axes.legend(frameon=False).get_texts():
+        text.set_parse_math(False)
+    return _uri(axes)
+
+
 def iou_histogram(values: Sequence[float]) -> str:
     """Plot how many cases reach each IoU."""
     axes = _axes("IoU", "Cases")

@@ -14,7 +14,7 @@ from ..formats.outlines.reader import read_regions
 from ..formats.outlines.region import OutlineRef, check_shape
 from ..formats.pictures import open_picture
 from ..formats.scan import Scan
-from ..prediction.result import FrameResult
+from ..prediction.frame_result import FrameResult
 from .records import FrameRecord, ScanRecord, content_of, pixels_digest
 
 _REMEDY = "Keep the mask's own colours, or use class numbers as its values."
@@ -59,7 +59,7 @@ def _unmeasured(frame: FrameRecord, cause: str) -> FrameRecord:
 
 def frame_result(frame: FrameRecord, mask: np.ndarray, scan: Scan) -> FrameResult:
     """Return a frame with this mask. What the model said of it holds only if the pixels are the model's."""
-    result = FrameResult(scan=scan, index=frame.frame, packed=PackedMask(mask))
+    result = FrameResult(scan=scan, index=frame.frame, packed=PackedMask(mask), links=frame.links)
     if pixels_digest(mask) != frame.original:
         return result
     confidence = frame.confidence or 0

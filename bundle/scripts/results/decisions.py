@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import UserError
-from ..prediction.result import FrameResult
+from ..prediction.frame_result import FrameResult
 from .corrections import frame_result
 from .records import ScanRecord, now
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..errors import FileError, StaleError, UserError
 from ..formats.scan import Scan
-from ..prediction.result import FrameResult, ScanResult
+from ..prediction.frame_result import FrameResult
+from ..prediction.result import ScanResult
 from .corrections import edited_frames, mask_contents, measure_again
 from .decisions import check_decision, decided, decided_by_edits, model_masks, redrawn
 from .index import INDEX, Index
@@ -171,7 +172,7 @@ class ResultsFolder:
             return True
         if not all(contents.values()):
             return record.has_dicom
-        if not record.outcome:
+        if not record.outcome or any("finding" not in own for f in record.frames for own in f.lesions):
             return not any(frame.failure for frame in record.frames)
         if not self._gives_dicom(record) or record.failure or "overlay" in record.objects:
             return False
@@ -192,7 +193,7 @@ class ResultsFolder:
             signature=record.signature,
             sent_reports=self.index.sent_reports(record.scan_id),
         )
-        record = replace(record, outcome=result.outcome, failure="")
+        record = replace(record, outcome=result.outcome, failure="").numbered(result.candidates)
         if not self._gives_dicom(record):
             return self._commit(record, {}, *items)
         with suppress(FileError):  # Of an archived scan, there can be no overlay.
@@ -229,7 +230,7 @@ class ResultsFolder:
             outcome=result.outcome,
             can_rule_out=result.can_rule_out,
             frames=frames,
-        )
+        ).numbered(result.candidates)
         if not self._gives_dicom(record):
             return record, masks, {}
         record, documents = stage_documents(self.root, record, result)

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..files import digest, parts_of
 from ..formats.dicom_results.source import KINDS, Signature
-from ..prediction.result import FrameResult
+from ..prediction.findings import Finding
+from ..prediction.frame_result import FrameResult, Link
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,8 @@ class FrameRecord:
         pixels: A digest of the pixels that were measured.
         model_mask: The model's own pixels, packed, once a decision has put others in their place.
         failure: Why an edited mask cannot be measured.
+        links: As a `FrameResult` has them, so that corrected masks can be tracked without the scan.
+        lesions: Their cells of `lesions.csv`, and whether each `is_best` of its finding.
     """
 
     frame: int
@@ -40,6 +43,8 @@ class FrameRecord:
     confidence: float | None = None
     presence: float | None = None
     outcome: str = ""
+    time_ms: float | None = None
+    links: Sequence[Link] | None = None
     area_px: int | None = None
     area_mm2: float | None = None
     lesions: list[dict[str, Any]] = field(default_factory=list)
@@ -59,6 +64,8 @@ class FrameRecord:
             confidence=round(result.confidence or 0, 4),
             presence=round(result.presence or 0, 4),
             outcome=result.outcome,
+            time_ms=round(times[result.index], 3) if (times := result.scan.times_ms) else None,
+            links=result.links,
         )
         return record.measured(result, classes)
 
@@ -152,6 +159,16 @@ class ScanRecord:
     def files(self) -> list[str]:
         """The paths of all its files."""
         return [*dict.fromkeys(map(self.mask, self.frames)), *self.documents.values()]
+
+    def numbered(self, findings: Sequence[Finding]) -> "ScanRecord":
+        """Return it with each lesion's `finding`."""
+        frames = {own.frame: replace(own, lesions=list(map(dict, own.lesions))) for own in self.frames}
+        for finding in findings:
+            for index, ranks in finding.regions.items():
+                for rank in ranks:
+                    is_best = (index, rank) == (finding.best_frame, ranks[0])
+                    frames[index].lesions[rank] |= {"finding": finding.number, "is_best": is_best}
+        return replace(self, frames=list(frames.values()))
 
     def mask(self, frame: FrameRecord) -> str:
         """Return the path of a frame's mask."""

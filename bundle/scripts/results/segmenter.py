@@ -86,7 +86,7 @@ class FolderSegmenter:
             begun.add(scan.id)
             self._tally.outdated += bool(record and record.model_key != self._predictor.model_key)
             self._under_way[scan] = source
-            yield PreparedScan.of(scan, self._predictor.preprocessing)
+            yield self._predictor.prepare(scan)
 
     def _settled(self) -> Iterator[InputRecord]:
         """Yield the files to read, those that changed last at the end, so that waiting costs little."""

@@ -16,7 +16,8 @@ from ..formats.dicom_results.source import KINDS
 from ..formats.masks import write_mask, write_volume_mask
 from ..formats.scan import Scan
 from ..formats.volumes import VolumeScan
-from ..prediction.result import FrameResult, ScanResult
+from ..prediction.frame_result import FrameResult
+from ..prediction.result import ScanResult
 from .records import FrameRecord, Rename, ScanRecord
 
 _ENDING = ".staged"

@@ -1,6 +1,7 @@
-"""`results.csv` and `lesions.csv`, which are views of the index."""
+"""`results.csv`, `lesions.csv` and `findings.csv`, which are views of the index."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..dataset.folder import Folder
@@ -16,9 +17,14 @@ Row = dict[str, Any]
 _ATTRIBUTES = {"patient_id": "PatientID", "accession": "AccessionNumber", "study_uid": "StudyInstanceUID"}
 _COLUMNS = (
     *("input", "frame", "status", "message", "mask", "model", "area_px", "area_mm2", "review", "confidence"),
-    *("scan_id", "outcome", "decision", "presence", *_ATTRIBUTES, "reviewer"),
+    *("scan_id", "outcome", "decision", "presence", *_ATTRIBUTES, "reviewer", "time_ms"),
 )
-_LESION_COLUMNS = ("input", "frame", "lesion", *LESION_COLUMNS, "scan_id", "outcome", "decision")
+_LESION_COLUMNS = ("input", "frame", "lesion", *LESION_COLUMNS, "scan_id", "outcome", "decision", "finding")
+_FINDING_COLUMNS = (
+    *("input", "finding", "class_name", "first_frame", "last_frame", "best_frame"),
+    *(name for name in LESION_COLUMNS if name != "class_name"),
+    *("scan_id", "decision"),
+)
 _NOT_THE_MODELS = dict.fromkeys(("model", "review", "confidence"))
 _WAITING = "it is still being written, and waits for the next run."
 _EDITED = "its mask has been edited, and is kept and measured. Delete the mask to segment it again."
@@ -35,7 +41,7 @@ def enter_listing(index: Index, folder: Folder, inputs: Mapping[str, InputRecord
 
 
 def write_tables(results: ResultsFolder) -> list[Row]:
-    """Write both tables from the index alone, and return the rows of `results.csv`."""
+    """Write the tables from the index alone, and return the rows of `results.csv`."""
     with results.index.locked():
         rows = _list_rows(results)
         write_table(results.root / "results.csv", _COLUMNS, rows)
@@ -45,7 +51,29 @@ def write_tables(results: ResultsFolder) -> list[Row]:
             for number, lesion in enumerate(row.get("lesions", ()), 1)
         )
         write_table(results.root / "lesions.csv", _LESION_COLUMNS, lesions)
+        write_table(results.root / "findings.csv", _FINDING_COLUMNS, list_findings(filter(is_reported, rows)))
     return rows
+
+
+def is_reported(row: Row) -> bool:
+    """Say whether the lesions of a row's scan are findings."""
+    return row.get("outcome") == "found" and row["decision"] != "rejected"
+
+
+def list_findings(rows: Iterable[Row]) -> list[Row]:
+    """Return a row for each finding of these frames: that of its best frame, with its `sections` by frame."""
+    best, sections = {}, defaultdict[tuple[str, int], dict[int, Row]](dict)
+    for row in rows:
+        for lesion in (own for own in row["lesions"] if "finding" in own):
+            key = row["scan_id"], lesion["finding"]
+            sections[key].setdefault(row["frame"], lesion)
+            if lesion["is_best"]:
+                best[key] = row | {"area_mm2": None, **lesion, "best_frame": row["frame"]}
+    findings = (
+        row | {"first_frame": min(sections[key]), "last_frame": max(sections[key]), "sections": sections[key]}
+        for key, row in best.items()
+    )
+    return sorted(findings, key=lambda row: (row["input"], row["scan_id"], row["finding"]))
 
 
 def known_failures(index: Index) -> set[tuple[str, str]]:

@@ -10,16 +10,24 @@ from ..measurements import Lesion
 from .overlay import build_overlay
 from .seg import SegBuilder
 from .source import Source
-from .sr import ReportBuilder
+from .sr import ReportBuilder, Reported
 
-Frame = tuple[int, np.ndarray, Sequence[Lesion], Mapping[str, str]]
-"""A frame's index, its mask, its lesions, and the meaning of each of its review flags."""
+Frame = tuple[int, np.ndarray, Sequence[Lesion]]
+"""A frame's index, its mask and its lesions."""
 
 
 def build_documents(
-    source: Source, classes: Sequence[str], frames: Iterable[Frame], *, best_frame: int
+    source: Source,
+    classes: Sequence[str],
+    frames: Iterable[Frame],
+    findings: Sequence[Reported],
+    *,
+    flags: Mapping[str, str],
+    best_frame: int,
 ) -> list[Dataset]:
     """Return the SEG, the SR and, if the pixels are at hand, the overlay of the best frame.
+
+    `flags` gives the meaning of each review flag that any frame raises.
 
     Raises:
         UserError: The source's header allows no valid ones.
@@ -27,13 +35,13 @@ def build_documents(
     if source.missing:
         raise UserError(f"the scan has no {source.missing[0]}")
     try:
-        seg, report, overlay = SegBuilder(source, classes), ReportBuilder(source, classes), None
-        for index, mask, lesions, flags in frames:
+        seg, overlay = SegBuilder(source, classes), None
+        for index, mask, lesions in frames:
             seg.add(index, mask)
-            report.add(index, lesions, flags)
             if index == best_frame:
                 overlay = build_overlay(source, classes, index, lesions, flags)
-        documents = [seg.build(), report.build(), *([overlay] if overlay else [])]
+        report = ReportBuilder(source, classes, flags).build(findings)
+        documents = [seg.build(), report, *([overlay] if overlay else [])]
     except (ValueError, TypeError, AttributeError, LookupError, OverflowError) as error:
         raise UserError(f"the scan's header breaks DICOM's rules{detail(error)}") from error
     for document in documents:

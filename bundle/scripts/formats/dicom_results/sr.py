@@ -1,7 +1,7 @@
 """A DICOM measurement report (TID 1500) of a still or a cine."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Protocol
 
 from highdicom import sr
 from pydicom import Dataset
@@ -29,39 +29,34 @@ _UNITS = {
 }
 
 
-class _Finding(NamedTuple):
-    frame: int
-    rank: int
-    lesion: Lesion
-    flags: Mapping[str, str]
+class Reported(Protocol):
+    """What the report takes from a finding."""
+
+    @property
+    def number(self) -> int: ...
+    @property
+    def best_frame(self) -> int: ...
+    @property
+    def lesion(self) -> Lesion: ...
 
 
 class ReportBuilder:
-    """Collects lesions. Of a cine that has more than `MAX_FINDINGS`, it keeps the largest.
+    """Reports each finding once, on its best frame. Of more than `MAX_FINDINGS`, it keeps the first.
 
     Args:
         source: The image.
         classes: The name of each class, the background first.
+        flags: The meaning of each review flag that the scan has.
     """
 
-    def __init__(self, source: Source, classes: Sequence[str]) -> None:
-        self._source, self._classes = source, classes
-        self._findings: list[_Finding] = []
-        self._flags: dict[str, str] = {}
-        self._sites, self._is_cut = finding_sites(source.scan.attributes), False
+    def __init__(self, source: Source, classes: Sequence[str], flags: Mapping[str, str]) -> None:
+        self._source, self._classes, self._flags = source, classes, dict(flags)
+        self._sites = finding_sites(source.scan.attributes)
 
-    def add(self, frame: int, lesions: Sequence[Lesion], flags: Mapping[str, str]) -> None:
-        """Take the lesions of one frame, and the meaning of each of its review flags."""
-        self._flags.update(flags)
-        self._findings += [_Finding(frame, index, lesion, flags) for index, lesion in enumerate(lesions, 1)]
-        self._findings.sort(key=lambda finding: -finding.lesion.measures["area_px"])
-        self._is_cut |= len(self._findings) > MAX_FINDINGS
-        del self._findings[MAX_FINDINGS:]
-
-    def build(self) -> Dataset:
+    def build(self, findings: Sequence[Reported]) -> Dataset:
         """Return the SR: verified and final if it is signed, and else preliminary."""
         device = sr.DeviceObserverIdentifyingAttributes(uid=self._source.device_uid, name=MAKER)
-        groups = [self._region(finding) for finding in sorted(self._findings, key=lambda item: item[:2])]
+        groups = [self._region(finding) for finding in findings[:MAX_FINDINGS]]
         report = sr.MeasurementReport(
             observation_context=sr.ObservationContext(
                 observer_device_context=sr.ObserverContext(codes.DCM.Device, device)
@@ -77,7 +72,7 @@ class ReportBuilder:
         for element in document.iterall():
             if element.keyword == "ContinuityOfContent":  # Viewers show CONTINUOUS items without their names.
                 element.value = "SEPARATE"
-        if self._is_cut:
+        if len(findings) > MAX_FINDINGS:
             document.CompletionFlagDescription = f"Only the {MAX_FINDINGS} largest findings"
         scheme = Dataset()
         scheme.CodingSchemeDesignator, scheme.CodingSchemeResponsibleOrganization = SCHEME, MAKER
@@ -95,8 +90,8 @@ class ReportBuilder:
         document.VerificationFlag, document.CompletionFlag = "VERIFIED", "COMPLETE"
         document.PreliminaryFlag = "FINAL"
 
-    def _region(self, finding: _Finding) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
-        frame, index, lesion, flags = finding
+    def _region(self, finding: Reported) -> sr.PlanarROIMeasurementsAndQualitativeEvaluations:
+        frame, index, lesion = finding.best_frame, finding.number, finding.lesion
         image, frames = self._source.image, [frame + 1] if self._source.scan.count > 1 else None
         drawn_on = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, frames)
         units = ("mm2", "mm", "mm") if "area_mm2" in lesion.measures else ("px",) * 3
@@ -116,7 +111,7 @@ class ReportBuilder:
                 for (name, code), unit in zip(_NAMES.items(), units, strict=True)
             ],
             finding_sites=self._sites,
-            qualitative_evaluations=_evaluations(flags),
+            qualitative_evaluations=_evaluations(self._flags),
         )
 
     def _nothing_found(self) -> sr.MeasurementsAndQualitativeEvaluations:
