@@ -1,10 +1,11 @@
 """Measure cines against the same model frame by frame, and print the figures as JSON.
 
-    python -m benchmarks.cines real MODEL CINE           # CINE's outlines are labels/CINE/frameN.png
-    python -m benchmarks.cines steady MODEL LIST         # made clips of an unchanged lesion
-    python -m benchmarks.cines sweeps MODEL LIST         # made sweeps over no lesion, one or two
-    python -m benchmarks.cines speed MODEL LIST_OR_CINE  # 800 x 600, from file to file
-    python -m benchmarks.cines length MODEL LIST         # time and memory at 300 and 3,000 frames
+    python -m benchmarks.cines real CINE --model M    # CINE's outlines are labels/CINE/frameN.png
+    python -m benchmarks.cines carry CINE             # the studio's outlines, carried through it
+    python -m benchmarks.cines steady LIST --model M  # made clips of an unchanged lesion
+    python -m benchmarks.cines sweeps LIST --model M  # made sweeps over no lesion, one or two
+    python -m benchmarks.cines speed LIST --model M   # 800 x 600, from file to file; or a CINE
+    python -m benchmarks.cines length LIST --model M  # time and memory at 300 and 3,000 frames
 
 LIST names pictures that have a `_mask.png` beside them. If none is normal, normal scans come from the
 pictures that no list names: the even ones for `val.txt`, and else the odd ones.
@@ -31,6 +32,7 @@ from scipy import ndimage
 
 from benchmarks.clips import Still, held, speckled
 from sonoswitch import api
+from sonoswitch.scripts.prediction.carrying import carried
 from tests import dicoms
 
 _SIZE = (800, 600)
@@ -52,6 +54,21 @@ def real(options: argparse.Namespace) -> dict[str, Any]:
             "largest_area_error_percent": list(100 * (areas.max(1) / true.max(1) - 1)),
             "smallest_area_error_percent": list(100 * (areas.min(1) / true.min(1) - 1)),
             "findings": len(result.findings),
+        }
+    return figures
+
+
+def carry(options: argparse.Namespace) -> dict[str, Any]:
+    """The Dice on the other frames, of outlines that are carried, and of the nearest one left in place."""
+    scan, truth = api.open_scan(options.source), [mask for _, mask in _outlined_cine(options.source)]
+    figures = {}
+    for drawn in ([0], [scan.count // 2], [0, scan.count - 1]):
+        drafts = carried(scan, {index: truth[index] for index in drawn})
+        nearest = {index: drawn[np.argmin(np.abs(np.subtract(drawn, index)))] for index in drafts}
+        figures[f"from {drawn}"] = {
+            "frames": len(drafts),
+            "carried": _dice((draft.unpack(), truth[index]) for index, draft in drafts.items()),
+            "left_in_place": _dice((truth[own], truth[index]) for index, own in nearest.items()),
         }
     return figures
 
@@ -212,11 +229,11 @@ def _write_cine(folder: Path, source: Path, count: int) -> list[np.ndarray]:
 
 def main() -> None:
     """Run one trial."""
-    trials = {trial.__name__: trial for trial in (real, steady, sweeps, speed, length)}
+    trials = {trial.__name__: trial for trial in (real, carry, steady, sweeps, speed, length)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("trial", choices=trials)
-    parser.add_argument("model")
     parser.add_argument("source", type=Path)
+    parser.add_argument("--model")
     parser.add_argument("--clips", type=int, default=30)
     parser.add_argument("--frames", type=int, default=32, help="in a clip of one scene")
     options = parser.parse_args()

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from scipy import ndimage
 from skimage import measure
@@ -38,8 +40,7 @@ class Lesion:
     @property
     def calipers(self) -> np.ndarray:
         """(2, 2, 2): the long and the short axis, each as the row and column of its two ends."""
-        pixels = np.argwhere(self.inside.unpack()) + self.corner + 0.5
-        return _axes(pixels, self.scale) / self.scale
+        return _axes(_Shape.of(self.inside.unpack()), self.scale) / self.scale + self.corner + 0.5
 
     @property
     def outline(self) -> np.ndarray:
@@ -72,7 +73,7 @@ def find_lesions(
         lesions.append(
             Lesion(
                 number=int(marked[box][inside][0]),
-                measures=_measures(np.argwhere(inside) + corner, scale, is_mm=bool(spacing)),
+                measures=_measures(_Shape.of(inside), corner, scale, is_mm=bool(spacing)),
                 inside=PackedMask(inside),
                 corner=corner,
                 scale=scale,
@@ -81,27 +82,46 @@ def find_lesions(
     return sorted(lesions, key=lambda lesion: -lesion.measures["area_px"])
 
 
-def _measures(pixels: np.ndarray, scale: np.ndarray, *, is_mm: bool) -> dict[str, float]:
-    centre = pixels.mean(0)
-    height, width = (np.ptp(pixels, axis=0) + 1) * scale
+class _Shape(NamedTuple):
+    """All that measuring needs of a region, in the box around it. `rim` holds the two ends of each row."""
+
+    area_px: int
+    centre: np.ndarray
+    covariance: np.ndarray
+    rim: np.ndarray
+
+    @classmethod
+    def of(cls, inside: np.ndarray) -> "_Shape":
+        moments, rows = cv2.moments(inside.astype(np.uint8)), np.arange(len(inside))
+        ends = inside.argmax(1), inside.shape[1] - 1 - inside[:, ::-1].argmax(1)
+        return cls(
+            area := round(moments["m00"]),
+            np.array([moments["m01"], moments["m10"]]) / area,
+            np.array([[moments["mu02"], moments["mu11"]], [moments["mu11"], moments["mu20"]]]) / area,
+            np.concatenate([np.stack([rows, columns], axis=1) for columns in ends]),
+        )
+
+
+def _measures(shape: _Shape, corner: np.ndarray, scale: np.ndarray, *, is_mm: bool) -> dict[str, float]:
+    centre = shape.centre + corner
+    height, width = (shape.rim.max(0) + 1) * scale
     values = {"height_to_width": height / width, "centre_row": centre[0], "centre_col": centre[1]}
-    values["long_axis_px"], values["short_axis_px"] = _lengths(_axes(pixels, np.ones(2)))
+    values["long_axis_px"], values["short_axis_px"] = _lengths(_axes(shape, np.ones(2)))
     if is_mm:
-        values["area_mm2"] = len(pixels) * scale.prod()
-        values["long_axis_mm"], values["short_axis_mm"] = _lengths(_axes(pixels, scale))
+        values["area_mm2"] = shape.area_px * scale.prod()
+        values["long_axis_mm"], values["short_axis_mm"] = _lengths(_axes(shape, scale))
         values["centre_row_mm"], values["centre_col_mm"] = centre * scale
-    return {"area_px": len(pixels)} | {name: round(float(value), _DIGITS) for name, value in values.items()}
+    return {"area_px": shape.area_px} | {name: round(float(value), _DIGITS) for name, value in values.items()}
 
 
-def _axes(pixels: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def _axes(shape: _Shape, scale: np.ndarray) -> np.ndarray:
     """Return the ends of the two principal axes, which unequal spacing turns, the longer first.
 
     They span the region's whole extent, and cross in the middle of it.
     """
-    points = (pixels - pixels.mean(0)) * scale
-    directions = np.linalg.eigh((points.T @ points / len(points)).round(9)).eigenvectors
-    along, one_pixel = points @ directions, np.linalg.norm(scale[:, None] * directions, axis=0)
-    middle = pixels.mean(0) * scale + directions @ (along.min(0) + along.max(0)) / 2
+    directions = np.linalg.eigh((shape.covariance * np.outer(scale, scale)).round(9)).eigenvectors
+    along, one_pixel = shape.rim * scale @ directions, np.linalg.norm(scale[:, None] * directions, axis=0)
+    middle = directions @ (along.min(0) + along.max(0)) / 2
     halves = (directions * (np.ptp(along, axis=0) + one_pixel) / 2).T
     ends = np.stack([middle - halves, middle + halves], axis=1)
     return ends[np.argsort(-_lengths(ends))]

@@ -8,7 +8,7 @@ import numpy as np
 
 _THUMBNAIL_PX, _MIN_SIDE_PX = 160, 32
 _CELL_PX = 4
-_FLOW_BLUR_CELLS, _FLOW_NOISE_PX = 1.0, 0.7
+_FLOW_BLUR_CELLS, _FLOW_NOISE_PX = 0.5, 0.4
 _CHANGE_BLUR_PX, _DARK_LEVEL, _LIT_LEVEL = 2.0, 40, 8
 _WIDE_QUANTILE = 0.75
 
@@ -54,6 +54,8 @@ def register(target: np.ndarray, source: np.ndarray) -> Match:
     size, cells = np.array(target.shape)[:, None, None], tuple(side // _CELL_PX for side in target.shape)
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     search.setFinestScale(1)
+    search.setPatchStride(3)
+    search.setVariationalRefinementIterations(0)  # It would smooth a heart's contraction away.
     dense = search.calc(target, source, None)  # type: ignore[call-overload]
     flow = cv2.GaussianBlur(_resized(dense, cells), (0, 0), _FLOW_BLUR_CELLS).transpose(2, 0, 1)[::-1]
     is_lit = _resized(np.maximum(target, source), cells) > _LIT_LEVEL

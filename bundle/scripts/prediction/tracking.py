@@ -36,7 +36,10 @@ def link(frames: Sequence[FrameResult]) -> list[Track]:
     numbers: dict[Region, int] = {}
     touching = []
     for place, frame in enumerate(frames):
+        regions = [Region(place, rank) for rank in range(len(frame.lesions))]
         for earlier, shift, is_return in _earlier(frames, places, place) if frame.lesions else ():
+            if earlier < place - 1 and not is_return and all(region in numbers for region in regions):
+                break
             for rank, other in _overlapping(frame.lesions, frames[earlier].lesions, shift):
                 region, number = Region(place, rank), numbers[Region(earlier, other)]
                 if region not in numbers and tracks[number][-1].place == earlier and not is_return:
@@ -44,7 +47,7 @@ def link(frames: Sequence[FrameResult]) -> list[Track]:
                     tracks[number].append(region)
                 elif is_return or earlier == place - 1:
                     touching.append((region, number))
-        for region in (Region(place, rank) for rank in range(len(frame.lesions))):
+        for region in regions:
             if numbers.setdefault(region, len(tracks)) == len(tracks):
                 tracks.append([region])
     return _joined(frames, tracks, dict.fromkeys((numbers[region], number) for region, number in touching))
