@@ -40,11 +40,11 @@ def _along(scan: Scan, mask: np.ndarray | None, indices: range) -> Iterator[tupl
         return
     anchor, *pictures = list(map(thumbnail, scan.frames(sorted(indices))))[:: indices.step]
     depths, previous = _depths(mask, numbers := np.unique(mask)), anchor
-    drawn = _contrast(anchor, mask)
+    drawn = _contrasts(anchor, mask, numbers)
     for count, (index, picture) in enumerate(zip(indices[1:], pictures, strict=True), 1):
         moved = warped(depths, register(picture, anchor).flow)[0]
         draft = _mask(moved, numbers, scan.shape)
-        has_faded = abs(drawn) > _MIN_CONTRAST and _contrast(picture, draft) / drawn < _FADED_SHARE
+        has_faded = drawn @ drawn > max(_MIN_CONTRAST**2, _contrasts(picture, draft, numbers) @ drawn / _FADED_SHARE)
         if has_faded or not draft.any() or register(picture, previous).wide_change > _CUT_CHANGE:
             return
         yield index, PackedMask(draft)
@@ -66,8 +66,9 @@ def _mask(depths: np.ndarray, numbers: np.ndarray, shape: tuple[int, int]) -> np
     return numbers[np.argmax([cv2.resize(own, shape[::-1]) for own in depths], axis=0)]
 
 
-def _contrast(picture: np.ndarray, mask: np.ndarray) -> float:
-    """Return how much brighter a thumbnail is inside a mask than just around it."""
-    inside = cv2.resize(mask, picture.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).clip(0, 1)
-    ring = cv2.dilate(inside, np.ones((2 * _RING_PX + 1,) * 2)) - inside
-    return cv2.mean(picture, inside)[0] - cv2.mean(picture, ring)[0]
+def _contrasts(picture: np.ndarray, mask: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Return how much brighter a thumbnail is inside each class than just around it."""
+    small = cv2.resize(mask, picture.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    insides = [(small == number).view(np.uint8) for number in numbers if number]
+    rings = [cv2.dilate(inside, np.ones((2 * _RING_PX + 1,) * 2)) - inside for inside in insides]
+    return np.subtract(*([cv2.mean(picture, own)[0] for own in areas] for areas in (insides, rings)))
