@@ -33,7 +33,7 @@ def in_workers(monkeypatch):
 @pytest.mark.parametrize("is_served", [False, True])
 def test_workers_give_the_results_of_one_process(infer, in_workers, is_served):
     for output in ("alone", "out"):
-        with pytest.raises(api.UserError, match="broken.png"):
+        with pytest.raises(api.UserError, match=r"broken.png"):
             infer(output_dir=output, batch_size=1)
         in_workers(is_served=is_served)
     rows = infer()

@@ -21,7 +21,7 @@ def carried(scan: Scan, outlines: Mapping[int, np.ndarray]) -> dict[int, PackedM
 
     An outline goes up to `MAX_FRAMES` each way, and stops at a cut or where what it shows has faded.
     """
-    drafts = {}
+    drafts: dict[int, PackedMask] = {}
     for first, last in pairwise([-1, *sorted(outlines), scan.count]):
         onward = dict(_along(scan, outlines.get(first), range(first, last)))
         back = dict(_along(scan, outlines.get(last), range(last, first, -1)))
@@ -44,7 +44,9 @@ def _along(scan: Scan, mask: np.ndarray | None, indices: range) -> Iterator[tupl
     for count, (index, picture) in enumerate(zip(indices[1:], pictures, strict=True), 1):
         moved = warped(depths, register(picture, anchor).flow)[0]
         draft = _mask(moved, numbers, scan.shape)
-        has_faded = drawn @ drawn > max(_MIN_CONTRAST**2, _contrasts(picture, draft, numbers) @ drawn / _FADED_SHARE)
+        has_faded = drawn @ drawn > max(
+            _MIN_CONTRAST**2, _contrasts(picture, draft, numbers) @ drawn / _FADED_SHARE
+        )
         if has_faded or not draft.any() or register(picture, previous).wide_change > _CUT_CHANGE:
             return
         yield index, PackedMask(draft)
@@ -71,4 +73,6 @@ def _contrasts(picture: np.ndarray, mask: np.ndarray, numbers: np.ndarray) -> np
     small = cv2.resize(mask, picture.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     insides = [(small == number).view(np.uint8) for number in numbers if number]
     rings = [cv2.dilate(inside, np.ones((2 * _RING_PX + 1,) * 2)) - inside for inside in insides]
-    return np.subtract(*([cv2.mean(picture, own)[0] for own in areas] for areas in (insides, rings)))
+    return np.array([cv2.mean(picture, own)[0] for own in insides]) - [
+        cv2.mean(picture, own)[0] for own in rings
+    ]

@@ -21,7 +21,7 @@ class Match:
         flow: (2, h, w) on a coarse grid: the way from each place of the target to the same tissue in the
             source, down and across, as a share of the frame's height and width.
         shift: The probe's part of that, at the centre.
-        deformation: On that grid, how far tissue moves apart from the probe's motion, as a share of the frame.
+        deformation: On that grid, how far tissue moves besides the probe, as a share of the frame.
         changes: On that grid, the difference in brightness that motion leaves, as a share of the brightness.
         wide_change: The change that a quarter of the scan exceeds.
     """
