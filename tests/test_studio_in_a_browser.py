@@ -18,6 +18,7 @@ from tests import dicoms
 from tests.browsers import Person, chromium
 from tests.helpers import PHANTOM, SHORT_FORM, TINY, outlines, read_png, read_rows, save
 from tests.known_model import known
+from tests.scenes import clip, scene
 from tests.studios import studio
 from tests.tiny_sam import write_tiny_sam
 
@@ -142,3 +143,15 @@ def test_a_cine_opens_on_its_lesion_plays_and_is_corrected_frame_by_frame(person
         assert "3 marked" in person.text(".counter")
     assert read_png("out/masks/IM_1/frame00004_mask.png")[60, 80] == 1
     assert read_png("out/masks/IM_1/frame00003_mask.png")[[20, 60], [30, 80]].tolist() == [1, 0]
+
+
+def test_one_frames_outline_is_carried_through_its_cine_and_accepted(person):
+    frames, _ = clip(scene((48, 60, 14), shift=3 * step) for step in range(5))
+    dicoms.write("scans/IM_1", dicoms.ultrasound(frames, FrameTime=100))
+    with studio(dataset_dir="scans") as page:
+        person.open(page.address).press("d", "]", "]", "]").draw((48, 66)).press("k", ".")
+        assert "Carried from another frame" in person.text(".status")
+        assert list(outlines()["IM_1"]) == [2]
+        assert person.press("j").text("#alert") == "Frames saved: 4."
+    centres = [np.argwhere(mask).mean(0)[1] for _, mask in sorted(outlines()["IM_1"].items())]
+    assert np.diff(centres) == pytest.approx([3] * 4, abs=0.7)

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from ..errors import StaleError, UserError
-from .routes import results, scans, training
+from .routes import carrying, results, scans, training
 from .views import View, readable
 from .workspace import Workspace
 
@@ -22,7 +22,7 @@ def build_app(workspace: Workspace) -> FastAPI:
     def describe() -> View:
         return {"has_dataset": workspace.has_dataset, "has_results": workspace.has_results}
 
-    for routes in (scans, results, training):
+    for routes in (scans, carrying, results, training):
         app.include_router(routes.router)
     for kind in (UserError, OSError, RequestValidationError):
         app.add_exception_handler(kind, _explain)
