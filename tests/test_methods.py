@@ -49,7 +49,7 @@ def method_and_batch(scans, recipe):
 def test_a_users_recipe_inherits_nothing_from_the_default_one(train):
     recipe = read_config(BUNDLE / "configs/recipes/switch-unet.yaml")
     recipe |= read_config(BUNDLE / "configs/recipes/supervised-unet.yaml")
-    for id in ("extends", "recipe", "method_handlers", "initial_weights", "amp", "cpu_minutes"):
+    for id in ("extends", "recipe", "method_handlers", "initial_weights", "cpu_minutes"):
         del recipe[id]
     Path("for_Jane.json").write_text(json.dumps(recipe))
     run = train(recipe="for_Jane.json")

@@ -160,7 +160,7 @@ def test_only_found_is_reported_as_a_lesion_and_withheld_not_at_all(infer, train
     (row,) = infer(model=with_limits(trained, limits))
     assert (row["outcome"], float(row["presence"])) == (outcome, pytest.approx(1, abs=0.01))
     assert read_png(Path("out", row["mask"])).any() == (outcome != "none")
-    assert len(list(Path("out").glob("dicom/*"))) == 2 * (outcome != "withheld")
+    assert len(list(Path("out").glob("dicom/*"))) == 3 * (outcome != "withheld")
 
 
 @pytest.mark.parametrize(("drawn", "outcome"), [(TRUTH, "found"), (TRUTH & False, "none")])
@@ -168,7 +168,7 @@ def test_a_person_decides_what_was_withheld(infer, trained, drawn, outcome):
     dicoms.write("in/a", dicoms.ultrasound(PHANTOM))
     save(Path("out", infer(model=with_limits(trained, [0, 2]))[0]["mask"]), drawn)
     assert [(row["outcome"], row["decision"]) for row in infer(model="model")] == [(outcome, "corrected")]
-    assert len(list(Path("out").glob("dicom/*"))) == 2
+    assert len(list(Path("out").glob("dicom/*"))) == 3
 
 
 def test_a_trained_model_withholds_another_kind_of_image_and_names_its_sources(train, scans):

@@ -139,10 +139,8 @@ class Hospital:
             assert (self.inbox[place], rows[0]["input"]) == (scan, place)
             assert scan.edits or {row["model"] for row in rows} == {self.model}
         for frame, (row, path) in enumerate(zip(rows, paths, strict=True)):
-            expected = scan.edits.get(frame)
-            masks.append(
-                self.models[row["model"]].segment(scan.pixels[frame]) if expected is None else expected
-            )
+            drawn = scan.edits.get(frame)
+            masks.append(self.models[row["model"]].examine(scan.file).masks[frame] if drawn is None else drawn)
             np.testing.assert_array_equal(read_png(path) > 0, masks[-1])
             assert (int(row["area_px"]), row["decision"]) == (
                 masks[-1].sum(),
@@ -155,11 +153,12 @@ class Hospital:
         np.testing.assert_array_equal(planes(seg, scan.source, len(masks)), masks)
         document = highdicom.sr.srread(report)
         areas = [g.get_measurements()[0].value for g in document.content.get_planar_roi_measurement_groups()]
-        assert (
-            sum(areas)
-            == pytest.approx(scan.mm2 * np.sum(masks))
-            == sum(float(row["area_mm2"]) for row in rows)
-        )
+        frame_areas = [float(row["area_mm2"]) for row in rows]
+        assert frame_areas == pytest.approx(scan.mm2 * np.sum(masks, (1, 2)))
+        assert all(any(area == pytest.approx(own) for own in frame_areas) for area in areas)
+        findings = [row for row in read_rows("out/findings.csv") if row["scan_id"] == scan.id]
+        assert areas == pytest.approx([float(row["area_mm2"]) for row in findings])
+        assert bool(areas) == np.any(masks)
         assert document.PatientID == rows[0]["patient_id"] == scan.source.PatientID
         overlay = Path(f"out/dicom/{place}_overlay.dcm")
         if scan not in self.inbox.values() and not overlay.exists():
