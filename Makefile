@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 # The install compiles nothing, so each module must keep its bytecode once it is used.
@@ -10,8 +10,8 @@ DEBIAN_TOOLS := chromium chromium-driver dicom3tools dcmtk orthanc orthanc-dicom
 
 install: .venv/installed
 
-.venv/installed: setup.cfg constraints.txt bundle/requirements.txt
-	$(PYTHON) -m venv .venv
+.venv/installed: .python-version setup.cfg constraints.txt bundle/requirements.txt
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
