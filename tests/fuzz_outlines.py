@@ -143,7 +143,7 @@ def mutate_json(data, limit, seed):
         text = atheris.Mutate(str(parent[key]).encode(), 200).decode(errors="replace")
         parent[key] = [text, rng.normal(20, 40), ODD_VALUES[rng.integers(len(ODD_VALUES))]][rng.integers(3)]
         return json.dumps(content).encode()[:limit]
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         return atheris.Mutate(data, limit)
 
 

@@ -140,7 +140,9 @@ class Hospital:
             assert scan.edits or {row["model"] for row in rows} == {self.model}
         for frame, (row, path) in enumerate(zip(rows, paths, strict=True)):
             drawn = scan.edits.get(frame)
-            masks.append(self.models[row["model"]].examine(scan.file).masks[frame] if drawn is None else drawn)
+            masks.append(
+                self.models[row["model"]].examine(scan.file).masks[frame] if drawn is None else drawn
+            )
             np.testing.assert_array_equal(read_png(path) > 0, masks[-1])
             assert (int(row["area_px"]), row["decision"]) == (
                 masks[-1].sum(),

@@ -13,15 +13,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 
 from .errors import UserError
-
-T = TypeVar("T")
-P = ParamSpec("P")
 
 _IDLE_PATIENCE = timedelta(days=2)  # The first may read a large archive for hours.
 _STEP_PATIENCE = timedelta(minutes=20)
@@ -38,7 +35,7 @@ def count() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
 
 
-def lead(work: Callable[[], T]) -> T:
+def lead[T](work: Callable[[], T]) -> T:
     """Do the work in the first process, with the others at its call. All return its result."""
     global _in_step
     _in_step = True
@@ -72,7 +69,7 @@ def _follow() -> Any:
     return message[1]
 
 
-def together(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
+def together[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
     """From the first process, call a function in all of them, and return their results by rank.
 
     The others get pickled copies of the arguments.
@@ -81,7 +78,7 @@ def together(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> lis
     return _call(function, args, kwargs)
 
 
-def _call(function: Callable[..., T], args: Sequence[Any], kwargs: dict[str, Any]) -> list[T]:
+def _call[T](function: Callable[..., T], args: Sequence[Any], kwargs: dict[str, Any]) -> list[T]:
     global _in_step
     _in_step = False
     results = gather(function(*args, **kwargs))
@@ -89,12 +86,12 @@ def _call(function: Callable[..., T], args: Sequence[Any], kwargs: dict[str, Any
     return results
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     """Return this process's part of the items. Each is in exactly one part."""
     return items[own() :: count()]
 
 
-def from_first(value: T) -> T:
+def from_first[T](value: T) -> T:
     """Return the first process's value."""
     values = [value]
     if count() > 1:
@@ -103,7 +100,7 @@ def from_first(value: T) -> T:
     return values[0]
 
 
-def gather(value: T) -> list[T]:
+def gather[T](value: T) -> list[T]:
     """Return every process's value, by rank."""
     values = [value] * count()
     if count() > 1:

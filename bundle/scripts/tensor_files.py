@@ -25,7 +25,7 @@ def is_intact(path: Path) -> bool:
     try:
         with zipfile.ZipFile(data) as archive:
             return archive.testzip() is None
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+    except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError:
         return False
 
 

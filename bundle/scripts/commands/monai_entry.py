@@ -74,7 +74,7 @@ class Workflow(BundleWorkflow):
             config = training_config(self._request) if self._name == "training" else self._request.config()
             self._config = config.given(_meta_=read_config(BUNDLE_ROOT / METADATA))
         id = property["id"]
-        return self._config[id] if id in self._config else None  # noqa: SIM401  It has no `get`.
+        return self._config[id] if id in self._config else None
 
     def _set_property(self, name: str, property: dict, value: Any) -> None:
         self._values[property["id"]] = value

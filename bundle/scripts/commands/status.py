@@ -47,7 +47,7 @@ def _print_history(results: ResultsFolder, accession: str) -> None:
     table = [HISTORY_COLUMNS, *events]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        logger.info("%s", "  ".join(map(str.ljust, row, widths)).rstrip())
+        logger.info("%s", "  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 def _write_report(results: ResultsFolder, counts: dict[str, int]) -> None:

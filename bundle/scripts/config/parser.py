@@ -9,7 +9,7 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from monai.bundle import ConfigParser
@@ -18,8 +18,6 @@ from monai.utils.misc import CheckKeyDuplicatesYamlLoader
 
 from ..errors import UserError, causes, root_cause
 from ..model.parts import LOCATOR
-
-T = TypeVar("T")
 
 
 class _YamlLoader(CheckKeyDuplicatesYamlLoader):
@@ -91,13 +89,13 @@ class Config:
         except ValueError as error:
             raise UserError(f"{id} must add a list to a list, or a dict to a dict.") from error
 
-    def given(self, **values: Any) -> "Config":
+    def given(self, **values: Any) -> Config:
         """Return a config in which these ids have exactly these values, and nothing is built yet."""
         config = Config({})
         config._parser.update(self.content | {id: _verbatim(value) for id, value in values.items()})
         return config
 
-    def read(self, options: type[T]) -> T:
+    def read[T](self, options: type[T]) -> T:
         """Fill a dataclass from the ids that are named like its fields. Others keep their defaults."""
         values = {id: self[id] for id in inspect.signature(options).parameters if id in self.content}
         return options(**{id: value for id, value in values.items() if value is not None})

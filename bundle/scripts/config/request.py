@@ -4,14 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ..files import BUNDLE_ROOT
 from ..hardware import choose_device
 from .options import Workflow
 from .parser import Config, read_config
-
-T = TypeVar("T")
 
 
 def _packaged_unless_found(path: Path) -> Path:
@@ -54,7 +52,7 @@ class Request:
         """Return a named option before the config is merged, since some options choose its layers."""
         return self._unlayered[name]
 
-    def read(self, options: type[T]) -> T:
+    def read[T](self, options: type[T]) -> T:
         """Fill a dataclass with such options."""
         return self._unlayered.read(options)
 

@@ -49,7 +49,7 @@ class Training:
     _config: Config
 
     @classmethod
-    def of(cls, config: Config, split: Split, folder: Path, tracker: Tracker | None = None) -> "Training":
+    def of(cls, config: Config, split: Split, folder: Path, tracker: Tracker | None = None) -> Training:
         """Build a training on these cases that keeps its checkpoints in this folder."""
         config = config.given(split=split, output_dir=folder, tracker=tracker)
         key = key_of(config.literal("preprocessing"), monai.__version__)
@@ -59,7 +59,7 @@ class Training:
         return cls.built(config.given(**known))
 
     @classmethod
-    def built(cls, config: Config) -> "Training":
+    def built(cls, config: Config) -> Training:
         """Build from the config alone, with networks initialised from the seed."""
         _stored_parts(config, "network")  # A part that cannot be stored stops the run before it starts.
         torch.manual_seed(config["seed"])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -20,7 +20,6 @@ from .workers import attempt_all
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _SHARD_BYTES = 2**26
 
@@ -90,7 +89,7 @@ class Cache:
     def __getitem__(self, key: str) -> dict[str, StoredArray]:
         return self._entries[key]
 
-    def fill(
+    def fill[T](
         self, items: Mapping[str, T], make: Callable[[T], dict[str, np.ndarray]]
     ) -> dict[str, UserError]:
         """Make the arrays of each key that has none yet. Return the failures, which are not kept."""

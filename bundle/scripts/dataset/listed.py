@@ -109,7 +109,7 @@ def refuse_unread_splits(folder: Folder, index: ImageIndex) -> None:
                 folder.problems.append(FileError(name, cause))
 
 
-def _lists(folder: Folder, images: "_Spellings") -> Iterator[_List]:
+def _lists(folder: Folder, images: _Spellings) -> Iterator[_List]:
     """A file like `test_notes.txt` is a list only if it names an image; one like `test.txt` always is."""
     paths = [path for path in map(PurePosixPath, folder.skipped) if not path.name.startswith(".")]
     named = {path: split_named(path.stem) for path in paths if fold(path.suffix) in _LIST_SUFFIXES}

@@ -3,16 +3,13 @@
 import multiprocessing
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from ..errors import UserError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _ITEMS_PER_WORKER, _CHUNK = 32, 8
 
@@ -28,7 +25,7 @@ def count_workers(items: int) -> int:
     return workers if workers > 1 else 0
 
 
-def in_chunks(
+def in_chunks[T, R](
     function: Callable[[list[T]], R], items: Sequence[T], *, size: int, workers: int, in_order: bool = True
 ) -> Iterator[R]:
     """Yield the result for each chunk of items, with a progress bar. No worker outlives this process."""
@@ -49,7 +46,7 @@ def in_chunks(
             progress.update(count)
 
 
-def attempt_all(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R | UserError]:
+def attempt_all[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R | UserError]:
     """Yield each item's result, or its `UserError`, in order. Threads would wait for each other's Python."""
 
     def attempt(chunk: list[T]) -> list[R | UserError]:

@@ -29,7 +29,7 @@ class Calibration:
     aspect: float = 1
 
     @classmethod
-    def uniform(cls, spacing_mm: Sequence[float], *, may_be_picture: bool = False) -> "Calibration":
+    def uniform(cls, spacing_mm: Sequence[float], *, may_be_picture: bool = False) -> Calibration:
         """Give the whole frame a scale, unless it is impossible or what tools write for none.
 
         That is 1 mm, or a picture's print resolution. A scanner could also state those of 100 and 200 dpi, so
@@ -44,7 +44,7 @@ class Calibration:
         return cls([((0, None, 0, None), (float(spacing_mm[0]), float(spacing_mm[1])))])
 
     @classmethod
-    def of(cls, header: Dataset) -> "Calibration":
+    def of(cls, header: Dataset) -> Calibration:
         """Read the 2D ultrasound regions or, in a file that has no regions, its PixelSpacing."""
         items = header.get("SequenceOfUltrasoundRegions")
         found = cls._of_regions(header, items) if items else cls.uniform(_pixel_spacing(header))
@@ -53,7 +53,7 @@ class Calibration:
         return cls(found.regions, sides[0] / sides[1] if is_stated else 1)
 
     @classmethod
-    def _of_regions(cls, header: Dataset, items: Sequence[Dataset]) -> "Calibration":
+    def _of_regions(cls, header: Dataset, items: Sequence[Dataset]) -> Calibration:
         regions = []
         for item in items:
             top, bottom, left, right = (item.get(edge) or 0 for edge in _EDGES)
@@ -91,7 +91,7 @@ def numbers(item: Dataset, keyword: str) -> list[float]:
     """Return an attribute's values, or none if any is not a number, as with a decimal comma."""
     try:
         return [float(value) for value in np.atleast_1d(item.get(keyword) or [])]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []
 
 

@@ -32,7 +32,7 @@ class _Look(NamedTuple):
     roughness: float
 
     @classmethod
-    def of(cls, pixels: np.ndarray) -> "_Look":
+    def of(cls, pixels: np.ndarray) -> _Look:
         red, green, blue = np.moveaxis(pixels[::_STEP], -1, 0).astype(np.int16)
         below = pixels[1::_STEP, :, 0]
         return cls(

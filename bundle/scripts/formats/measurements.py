@@ -92,7 +92,7 @@ class _Shape(NamedTuple):
     rim: np.ndarray
 
     @classmethod
-    def of(cls, inside: np.ndarray) -> "_Shape":
+    def of(cls, inside: np.ndarray) -> _Shape:
         moments, rows = cv2.moments(inside.astype(np.uint8)), np.arange(len(inside))
         ends = inside.argmax(1), inside.shape[1] - 1 - inside[:, ::-1].argmax(1)
         return cls(

@@ -42,7 +42,7 @@ class Scan:
         self.path, self.shape, self.count = path, (int(shape[0]), int(shape[1])), count
 
     @classmethod
-    def from_description(cls, description: Mapping[str, Any], path: Path, id: str) -> "Scan":
+    def from_description(cls, description: Mapping[str, Any], path: Path, id: str) -> Scan:
         """Return all of a scan but its pixels, which is enough to measure a mask and to report it."""
         scan = Scan(path, description["shape"], description["count"])
         scan.id, scan.attributes = id, description["attributes"]

@@ -76,7 +76,7 @@ class Video:
             for n in range(len(times))
         ]
 
-    def frames(self, indices: Sequence[int]) -> Iterator["VideoFrame"]:
+    def frames(self, indices: Sequence[int]) -> Iterator[VideoFrame]:
         """Yield frames in any order. Decoding goes on from the last, or starts at the nearest key frame."""
         decoded, place = self._decoded(0), 0
         for index in indices:
@@ -88,14 +88,14 @@ class Video:
                 raise UserError(f"frame {index} is damaged. Export or copy it again.")
             yield frame
 
-    def _decoded(self, start: int) -> Iterator["VideoFrame"]:
+    def _decoded(self, start: int) -> Iterator[VideoFrame]:
         with self._opened() as (stream, packets):
             for packet in islice(filter(_has_data, packets), start, None):
                 yield from stream.decode(packet)
             yield from stream.decode(None)
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple["VideoStream", Iterator["Packet"]]]:
+    def _opened(self) -> Iterator[tuple[VideoStream, Iterator[Packet]]]:
         import av
 
         with self._source() as data, av.open(data, "r", options=_OPTIONS) as file:
@@ -134,7 +134,7 @@ class VideoScan(Scan):
         return (pixels if self._axes[0, 0] else pixels.T)[::down, ::across]
 
 
-def grey_of(frame: "VideoFrame", shape: tuple[int, int]) -> np.ndarray:
+def grey_of(frame: VideoFrame, shape: tuple[int, int]) -> np.ndarray:
     """Return a frame's (H, W) uint8 brightness from black to white, or refuse one of another shape."""
     if (frame.height, frame.width) != shape:
         raise UserError(
@@ -144,17 +144,17 @@ def grey_of(frame: "VideoFrame", shape: tuple[int, int]) -> np.ndarray:
     return frame.to_ndarray(format="gray", dst_color_range="JPEG", threads=1)
 
 
-def _has_data(packet: "Packet") -> bool:
+def _has_data(packet: Packet) -> bool:
     return packet.size > 0
 
 
-def _entry(packet: "Packet") -> _Entry:
+def _entry(packet: Packet) -> _Entry:
     if packet.is_corrupt:
         raise UserError("it is cut short or damaged inside a frame. Export or copy it again.")
     return _Entry(packet.pts, packet.dts or 0, packet.is_keyframe, packet.is_discard)
 
 
-def _check_whole(stream: "VideoStream", entries: Sequence[_Entry]) -> None:
+def _check_whole(stream: VideoStream, entries: Sequence[_Entry]) -> None:
     """A whole file may hold fewer frames than it states: an AVI that dropped some, a trimmed MP4."""
     size = cast("InputContainer", stream.container).size or 0
     is_cut = any(own.pos + own.size > size for own in stream.index_entries)
@@ -177,7 +177,7 @@ def _starts(entries: Sequence[_Entry], *, may_reorder: bool) -> list[int]:
     return starts if starts[:1] == [0] else []
 
 
-def _display_axes(frame: "VideoFrame") -> np.ndarray:
+def _display_axes(frame: VideoFrame) -> np.ndarray:
     """Return where a stored x and y go on the screen, as rows of 0 and 1 or -1 (ISO 14496-12, 6.2.2)."""
     stated = frame.side_data.get("DISPLAYMATRIX")
     matrix = np.frombuffer(cast(bytes, stated), np.int32).reshape(3, 3)[:2, :2] if stated else np.eye(2)

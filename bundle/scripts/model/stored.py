@@ -51,7 +51,7 @@ class StoredModel:
         legend: Mapping[str, int],
         review: Mapping[str, Any],
         provenance: Mapping[str, Any],
-    ) -> "StoredModel":
+    ) -> StoredModel:
         """Wrap trained weights. `input_shape` is the network's (C, H, W)."""
         metadata = json.loads((BUNDLE_ROOT / METADATA).read_bytes())
         classes = class_names(legend, num_classes)
@@ -76,7 +76,7 @@ class StoredModel:
         return cls(metadata, {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()})
 
     @classmethod
-    def read(cls, metadata_path: Path, weights_path: Path) -> "StoredModel":
+    def read(cls, metadata_path: Path, weights_path: Path) -> StoredModel:
         """Read and check a model's two files."""
         try:
             metadata = read_metadata(metadata_path)
@@ -99,7 +99,7 @@ class StoredModel:
             ) from error
 
     @classmethod
-    def open(cls, folder: Path) -> "StoredModel":
+    def open(cls, folder: Path) -> StoredModel:
         """Read a model folder."""
         return cls.read(folder / METADATA, folder / WEIGHTS)
 
@@ -153,7 +153,7 @@ class StoredModel:
         write_json(folder / METADATA.name, self.metadata)
         save_tensors(folder / WEIGHTS.name, self.weights)
 
-    def edited(self, content: Mapping[str, Any]) -> "StoredModel":
+    def edited(self, content: Mapping[str, Any]) -> StoredModel:
         """Return the same weights between the parts of a config, which overlays may have changed."""
         return replace(self, metadata=self.metadata | {"parts": content})
 

@@ -38,8 +38,10 @@ class SwinUNet(nn.Module):
         self.multiple_px = _PATCH_PX * 2 ** (len(heads) - 1)
         self.patches, self.patch_norm = nn.Conv2d(3, width, _PATCH_PX, stride=_PATCH_PX), nn.LayerNorm(width)
         endings = [*map(Merging, widths[:-1]), nn.LayerNorm(widths[-1])]
-        self.encoder = nn.ModuleList(map(_EncoderStage, widths, heads, rates, endings))
-        self.decoder = nn.ModuleList(map(_DecoderStage, widths[-2::-1], heads[-2::-1], rates[-2::-1]))
+        self.encoder = nn.ModuleList(map(_EncoderStage, widths, heads, rates, endings, strict=True))
+        self.decoder = nn.ModuleList(
+            map(_DecoderStage, widths[-2::-1], heads[-2::-1], rates[-2::-1], strict=True)
+        )
         self.norm, self.enlarge = nn.LayerNorm(width), Expanding(width, width, _PATCH_PX)
         for linear in (module for module in self.modules() if isinstance(module, nn.Linear)):
             nn.init.trunc_normal_(linear.weight, std=0.02)

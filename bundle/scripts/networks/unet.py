@@ -36,7 +36,7 @@ class UNet(nn.Module):
             raise ValueError(
                 f"dropout needs one rate for each of the {len(widths)} widths, not {len(dropout)}"
             )
-        self.encoder = nn.ModuleList(map(_Block, (in_channels, *widths), widths, dropout))
+        self.encoder = nn.ModuleList(map(_Block, (in_channels, *widths[:-1]), widths, dropout, strict=True))
         self.widths = tuple(widths)
         self.decoder = _Decoder(widths, "bilinear")
         self.head = nn.Conv2d(widths[0], num_classes, 3, padding=1)

@@ -105,7 +105,7 @@ class Node:
         names = self._backlog.take(_SCANS_AT_ONCE, timeout_seconds=_IDLE_SECONDS)
         try:
             self._segment(names)
-        except (UserError, OSError):
+        except UserError, OSError:
             self._backlog.add(names)
             with self._results.index.locked():
                 discard_staged(self._results.root)
@@ -123,7 +123,7 @@ class Node:
             tally = FolderSegmenter(folder=folder, settle_seconds=0).run(
                 predictor, self._results, model=address
             )
-        except (UserError, OSError):
+        except UserError, OSError:
             raise
         except Exception as error:  # A scan that ended the node would do so again after every restart.
             self._isolate(names, error)

@@ -38,7 +38,7 @@ class Outliner:
     @classmethod
     def load(
         cls, weights_dir: str | PathLike[str] | None = None, *, device: str | torch.device | None = None
-    ) -> "Outliner":
+    ) -> Outliner:
         """Return the outliner as published, from `weights_dir` or downloaded once, or raise `UserError`."""
         return cls(*load_sam(None if weights_dir is None else Path(weights_dir), choose_device(device)))
 
@@ -74,7 +74,7 @@ class Outliner:
         seed: int = 0,
         steps: int | None = None,
         stop: threading.Event | None = None,
-    ) -> "Outliner":
+    ) -> Outliner:
         """Return an outliner that has learnt from a site's outlines. This one stays as it is, and usable.
 
         Args:

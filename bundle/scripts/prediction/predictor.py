@@ -50,7 +50,7 @@ class PreparedScan:
         indices: Sequence[int] | None = None,
         *,
         steady: bool = False,
-    ) -> "PreparedScan":
+    ) -> PreparedScan:
         """Decode and preprocess frames, each when it is asked for, and once. `steady` concerns only cines."""
 
         def prepared(frame: np.ndarray, index: int, glances: Sequence[Glance] = ()) -> Prepared:
@@ -59,13 +59,13 @@ class PreparedScan:
 
         wanted = range(scan.count) if indices is None else indices
         if not (steady and scan.is_cine):
-            return cls(scan, wanted, map(prepared, scan.frames(indices), wanted))
+            return cls(scan, wanted, map(prepared, scan.frames(indices), wanted, strict=False))
         keys = key_frames(scan.frames(), scan.count)
         return cls(
             scan, wanted, (prepared(frame, own[-1].index, own) for frame, own in keys), is_steadied=True
         )
 
-    def kept(self) -> "PreparedScan":
+    def kept(self) -> PreparedScan:
         """Return it with all its items in memory, to be examined again and again."""
         return replace(self, items=list(self.items))
 
@@ -100,7 +100,7 @@ class Predictor:
     threaded: bool = False
 
     @classmethod
-    def of(cls, model: StoredModel, device: torch.device, **settings: Any) -> "Predictor":
+    def of(cls, model: StoredModel, device: torch.device, **settings: Any) -> Predictor:
         """Build a stored model. `settings` are the last four attributes."""
         parts, reviewer = model.build(), Reviewer.stored(model.metadata["review"])
         parts["network"] = parts.pop("network_def")

@@ -93,7 +93,7 @@ def _checked_click(click: Sequence[float], shape: tuple[int, ...]) -> Click:
 def _numbers(values: Sequence[float], count: int, form: str) -> np.ndarray:
     try:
         numbers = np.array(values, dtype=float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         numbers = np.zeros(0)
     if numbers.shape != (count,) or not np.isfinite(numbers).all():
         raise UserError(f"{form}, not {values!r}.")

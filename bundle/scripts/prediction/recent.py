@@ -4,18 +4,15 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
 @dataclass
-class _Entry(Generic[T]):
+class _Entry[T]:
     value: T | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-class Recent(Generic[T]):
+class Recent[T]:
     """Keeps the `size` values last asked for. A thread waits only for the value that it needs itself."""
 
     def __init__(self, size: int) -> None:

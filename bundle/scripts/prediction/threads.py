@@ -4,17 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
 
 import torch
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _GPU_WORKERS, _QUEUED_PER_WORKER = 2, 2
 
 
-def in_threads(function: Callable[[T], R], batches: Iterator[T], device: torch.device) -> Iterator[R]:
+def in_threads[T, R](function: Callable[[T], R], batches: Iterator[T], device: torch.device) -> Iterator[R]:
     """Yield each batch's result in order, reading only a few batches ahead.
 
     On a CPU each core takes whole batches, which wastes less than sharing every layer among all cores.

@@ -163,7 +163,7 @@ def parse_address(address: str) -> dict[str, str]:
     return parts.groupdict()
 
 
-def _version(client: "MlflowClient", *, name: str, alias: str | None, version: str) -> "ModelVersion | None":
+def _version(client: MlflowClient, *, name: str, alias: str | None, version: str) -> ModelVersion | None:
     from mlflow.exceptions import MlflowException
 
     if version == "latest":

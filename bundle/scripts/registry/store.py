@@ -43,7 +43,7 @@ class Store:
         self.uri = f"{_SQLITE}{self.database}" if self.database else uri
 
     @classmethod
-    def named(cls, uri: str | None) -> "Store | None":
+    def named(cls, uri: str | None) -> Store | None:
         """Return the store of `--tracking_uri`: by default MLflow's variable, else SQLite in `runs/`."""
         uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{RUNS_DIR / 'mlflow.db'}"
         return None if uri.lower() == "none" else cls(uri)
@@ -62,7 +62,7 @@ class Store:
         return self.database.with_name("mlartifacts").as_uri() if self.database else None
 
     @contextmanager
-    def client(self) -> Iterator["MlflowClient"]:
+    def client(self) -> Iterator[MlflowClient]:
         """Lend a client, and turn whatever fails while it is in use into a `StoreError`."""
         from mlflow import MlflowClient
 

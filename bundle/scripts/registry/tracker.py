@@ -42,7 +42,7 @@ class Tracker:
         self._sent_until: dict[str, int] = {}
         self._lock = threading.Lock()
 
-    def child(self, key: str, run_name: str, settings: Mapping[str, object]) -> "Tracker":
+    def child(self, key: str, run_name: str, settings: Mapping[str, object]) -> Tracker:
         """Return the tracker of a run that is nested in this one."""
         child = Tracker(self.store, key=key, model_name=self.model_name, run_name=run_name, settings=settings)
         child._parent = self
@@ -95,12 +95,12 @@ class Tracker:
             client.set_terminated(self._run_id, status)
 
     @contextmanager
-    def _client(self) -> Iterator["MlflowClient"]:
+    def _client(self) -> Iterator[MlflowClient]:
         with self._lock, self.store.client() as client:
             self._run_id = self._run_id or self._open_run(client)
             yield client
 
-    def _open_run(self, client: "MlflowClient") -> str:
+    def _open_run(self, client: MlflowClient) -> str:
         experiment = client.get_experiment_by_name(self.model_name)
         if experiment and experiment.lifecycle_stage != "active":
             raise StoreError(
@@ -124,7 +124,7 @@ class Tracker:
             return {KEY_TAG: self._key, "mlflow.parentRunId": self._parent._run_id}
 
 
-def _log_new_params(client: "MlflowClient", run_id: str, settings: Mapping[str, object]) -> None:
+def _log_new_params(client: MlflowClient, run_id: str, settings: Mapping[str, object]) -> None:
     from mlflow.entities import Param
 
     known = client.get_run(run_id).data.params

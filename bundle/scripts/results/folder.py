@@ -37,7 +37,7 @@ class ResultsFolder:
             self.dicom = self.index.setting("dicom") is not False
 
     @classmethod
-    def open(cls, root: Path) -> "ResultsFolder":
+    def open(cls, root: Path) -> ResultsFolder:
         """Open a folder that `inference` or `listen` has written, or raise `UserError`."""
         if not (root / INDEX).is_file():
             raise UserError(

@@ -61,7 +61,7 @@ class Outbox:
         self.results, self.rule, self._index = results, rule, results.index
 
     @classmethod
-    def last_used(cls, results: ResultsFolder) -> "Outbox | None":
+    def last_used(cls, results: ResultsFolder) -> Outbox | None:
         """Return the outbox that was last `remember`ed in a folder."""
         with results.index.locked():
             rule = results.index.setting("rule")

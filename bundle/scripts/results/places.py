@@ -25,7 +25,7 @@ def move(index: Index, scan_id: str, name: str | None) -> None:
         return
     moved = replace(record, input=name or record.input, place=place)
     vacate(index, moved)
-    renames = map(Rename, record.files, moved.files)
+    renames = map(Rename, record.files, moved.files, strict=True)
     index.commit(moved, Event.of(moved, "moved", f"from {record.place} to {place}"), *renames)
     for folder in {(index.root / file).parent for file in record.files}:
         with suppress(OSError):

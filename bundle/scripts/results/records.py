@@ -52,7 +52,7 @@ class FrameRecord:
     @classmethod
     def of(
         cls, result: FrameResult, classes: Sequence[str], *, ending: str, digest: str, model: str
-    ) -> "FrameRecord":
+    ) -> FrameRecord:
         """Record what a model says of a frame."""
         record = cls(
             frame=result.index,
@@ -69,7 +69,7 @@ class FrameRecord:
         )
         return record.measured(result, classes)
 
-    def measured(self, result: FrameResult, classes: Sequence[str]) -> "FrameRecord":
+    def measured(self, result: FrameResult, classes: Sequence[str]) -> FrameRecord:
         """Return it with the measurements of a mask."""
         mask = result.mask
         area_px, spacing = int(np.count_nonzero(mask)), result.scan.spacing_mm(mask)
@@ -160,7 +160,7 @@ class ScanRecord:
         """The paths of all its files."""
         return [*dict.fromkeys(map(self.mask, self.frames)), *self.documents.values()]
 
-    def numbered(self, findings: Sequence[Finding]) -> "ScanRecord":
+    def numbered(self, findings: Sequence[Finding]) -> ScanRecord:
         """Return it with each lesion's `finding`."""
         frames = {own.frame: replace(own, lesions=list(map(dict, own.lesions))) for own in self.frames}
         for finding in findings:
@@ -211,7 +211,7 @@ class Event(NamedTuple):
     model: str = ""
 
     @classmethod
-    def of(cls, record: ScanRecord, event: str, detail: str = "", person: str = "") -> "Event":
+    def of(cls, record: ScanRecord, event: str, detail: str = "", person: str = "") -> Event:
         """Say what happened to a result."""
         return cls(record.scan_id, event, detail, person, record.accession, record.model)
 

@@ -54,7 +54,7 @@ class Tally:
     segmented: int = 0
     outdated: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(**{name: value + vars(other)[name] for name, value in vars(self).items()})
 
 

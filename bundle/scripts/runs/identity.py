@@ -37,7 +37,7 @@ class Identity:
     defaults: dict[str, Any]
 
     @classmethod
-    def of(cls, merged: Mapping[str, Any], packaged: Mapping[str, Any], source: Path | None) -> "Identity":
+    def of(cls, merged: Mapping[str, Any], packaged: Mapping[str, Any], source: Path | None) -> Identity:
         """Compare a merged config with the one that is packaged. `source` is the input folder."""
         wiring = dict(_edits(packaged, {id: merged[id] for id in _WIRING if id in merged}))
         roots = {*packaged, *(id for id in merged if id.endswith(("_def", "_start"))), "wiring"}
@@ -52,7 +52,7 @@ class Identity:
         )
 
     @classmethod
-    def of_format_3(cls, settings: Mapping[str, Any]) -> "Identity":
+    def of_format_3(cls, settings: Mapping[str, Any]) -> Identity:
         """Read a record that does not say which settings the user gave, so that all must stay as they are."""
         return cls(recipe=settings.get("recipe", "compare"), overrides=_used(settings, settings), defaults={})
 
@@ -61,7 +61,7 @@ class Identity:
         """All the leaves."""
         return self.defaults | self.overrides
 
-    def differences(self, other: "Identity") -> list[str]:
+    def differences(self, other: Identity) -> list[str]:
         """Name the ids that make two runs differ. A default that only one of them has is a later addition."""
         own, theirs = (
             item.settings | {"recipe": item.recipe, "recipe_version": item.recipe_version}

@@ -46,7 +46,7 @@ class Run:
     has_model: bool = True
 
     @classmethod
-    def read(cls, folder: Path) -> "Run | None":
+    def read(cls, folder: Path) -> Run | None:
         """Return the run that a folder records, if any."""
         path = folder / RECORD
         if not path.exists():

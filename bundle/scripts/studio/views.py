@@ -64,7 +64,7 @@ def read_mask(text: str, scan: Scan, classes: Sequence[str]) -> np.ndarray:
     size = scan.shape[0] * scan.shape[1]
     try:
         values = np.frombuffer(zlib.decompressobj().decompress(base64.b64decode(text), size + 1), np.uint8)
-    except (binascii.Error, ValueError, zlib.error):
+    except binascii.Error, ValueError, zlib.error:
         values = np.zeros(0, np.uint8)
     if len(values) != size or values.max() >= len(classes):
         raise UserError("That mask does not fit this scan and its classes. Reload the page.")

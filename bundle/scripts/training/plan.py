@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 
 from ..errors import UserError
 from .method import Stage
@@ -28,7 +28,7 @@ class Plan:
             raise UserError("The budget allows no training step. Raise --max_iters or --minutes.")
         shares = list(accumulate((stage.share for stage in stages), initial=0.0))
         edges = [round(steps * share / shares[-1]) for share in shares]
-        spans = map(Span, stages, map(range, edges, edges[1:]))
+        spans = map(Span, stages, starmap(range, pairwise(edges)), strict=True)
         self.steps = steps
         self.spans = [span for span in spans if span.steps]
 

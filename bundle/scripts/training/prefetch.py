@@ -22,7 +22,7 @@ def spare_cores(device: torch.device) -> int:
     return min(_MAX_WORKERS, len(os.sched_getaffinity(0)) - 1)
 
 
-def prefetched(load: Callable[[int], Batch], steps: range, workers: int) -> Generator[Batch, None, None]:
+def prefetched(load: Callable[[int], Batch], steps: range, workers: int) -> Generator[Batch]:
     """Yield each step's batch. Closing the generator ends the workers; without any, it loads as it goes."""
     if not workers or len(steps) < 2:
         yield from map(load, steps)

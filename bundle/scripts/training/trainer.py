@@ -29,7 +29,7 @@ _POINTS_PER_CURVE = 1000
 class Handler(Protocol):
     """Anything that attaches to the engine. One that has a `state_dict` is checkpointed with it."""
 
-    def attach(self, engine: "MethodTrainer") -> None: ...
+    def attach(self, engine: MethodTrainer) -> None: ...
 
 
 class MethodTrainer(Trainer):
@@ -127,7 +127,7 @@ class MethodTrainer(Trainer):
         (losses,) = self.take_steps(range(step, step + 1))
         return losses
 
-    def take_steps(self, steps: range) -> Generator[Tensors, None, None]:
+    def take_steps(self, steps: range) -> Generator[Tensors]:
         """Run each step's handlers and updates, and yield its losses, which stay on the device."""
         with closing(prefetched(self._load, steps, spare_cores(self.state.device))) as batches:
             for step in steps:

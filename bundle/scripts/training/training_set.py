@@ -126,7 +126,7 @@ class TrainingSet:
             raise FileError(path, "it has changed since it was checked. Run the same command again.")
         outline, parts = self._split.rules.read(self._split.root, case, scan), {}
         if outline:
-            pairs = map(self._pair, scan.frames(list(outline)), outline.values())
+            pairs = map(self._pair, scan.frames(list(outline)), outline.values(), strict=True)
             parts["image"], parts["label"] = zip(*pairs, strict=True)
         if rest := [index for index in range(scan.count) if index not in outline]:
             frames = scan.frames([rest[place] for place in spread(len(rest), _UNLABELED_PER_FILE)])

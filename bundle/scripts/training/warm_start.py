@@ -38,7 +38,7 @@ class EarlierModel:
         """Name the weights for the run's settings: an alias or a folder may hold others tomorrow."""
         return self.model.provenance["run_key"]
 
-    def __deepcopy__(self, memo: dict[int, object]) -> "EarlierModel":
+    def __deepcopy__(self, memo: dict[int, object]) -> EarlierModel:
         return self
 
     def load_into(self, first: nn.Module, *peers: nn.Module) -> None:

@@ -47,5 +47,5 @@ def draw_boxes(count: int, shape: tuple[int, ...], rng: np.random.Generator) -> 
             corner = rng.integers(shape)
             if (corner + sides <= shape).all():
                 break
-        box[tuple(map(slice, corner, corner + sides))] = True
+        box[tuple(map(slice, corner, corner + sides, strict=True))] = True
     return boxes
