@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 DEBIAN_TOOLS := chromium chromium-driver dicom3tools dcmtk orthanc orthanc-dicomweb
 
-.PHONY: install tools demo test format
+.PHONY: install tools demo test lint pytest format
 
 install: .venv/installed
 
@@ -28,9 +28,14 @@ tools:
 
 test:
 	$(MAKE) --jobs 2 install tools
+	$(MAKE) --jobs 2 lint pytest
+
+lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
+
+pytest: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 format: install

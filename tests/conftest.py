@@ -1,9 +1,8 @@
-import gc
-
 import pytest
 import torch
 
 from sonoswitch import api
+from sonoswitch.scripts.commands.launcher import freeze_imports
 from sonoswitch.scripts.dataset.phantoms import Phantoms
 from sonoswitch.scripts.training.trainer import MethodTrainer
 from tests.helpers import TINY, read_rows
@@ -12,7 +11,7 @@ from tests.peers import Orthanc
 
 # Tiny tensors gain nothing from threads, and threads stall badly on a busy machine.
 torch.set_num_threads(1)
-gc.freeze()  # Each full collection would otherwise search all of MONAI and MLflow.
+freeze_imports()
 
 
 @pytest.fixture(autouse=True)

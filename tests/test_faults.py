@@ -59,12 +59,14 @@ def test_a_full_disk_keeps_the_last_checkpoint(scans, train, cut_short, launch, 
 
 def test_a_full_disk_keeps_the_masks_that_are_done(scans, trained, launch, caplog):
     options = {"dataset_dir": scans, "model": trained, "settle_seconds": 0}
-    with disk_with_room_for(50_000), pytest.raises(SystemExit, match=r"disk is full.*same command"):
+    whole = api.run("inference", output_dir="whole", **options)
+    nearly_all = (whole / "index.sqlite").stat().st_size - 1
+    with disk_with_room_for(nearly_all), pytest.raises(SystemExit, match=r"disk is full.*same command"):
         launch("inference", output_dir="out", **options)
     caplog.set_level("INFO", "sonoswitch")
-    tables = [api.run("inference", output_dir=name, **options) / "results.csv" for name in ("out", "whole")]
+    resumed = api.run("inference", output_dir="out", **options)
     assert "were done already" in caplog.text
-    assert read_rows(tables[0]) == read_rows(tables[1])
+    assert read_rows(resumed / "results.csv") == read_rows(whole / "results.csv")
 
 
 @pytest.mark.parametrize("damage", [flip_a_bit, lambda path: os.truncate(path, 5000)])

@@ -77,7 +77,7 @@ def test_every_recipe_trains_three_classes_in_bfloat16_and_stores_a_model_that_o
         labeled_batch=2,
         unlabeled_batch=2,
         holdout=0.1,
-        **offline(recipe),
+        **smallest(recipe),
     )
     assert api.load_model(run).segment(PHANTOM).shape == PHANTOM.shape
     assert [step for step, _ in read_json(run / "curves.json")["loss"]] == [1, 2, 3]

@@ -27,6 +27,15 @@ _BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not take a table for UTF-8
 _DATA_FILE = re.compile(rb"\s*ElementDataFile\s*=(.*)")
 
 
+def exists(path: Path) -> bool:
+    """Raise where `Path.exists` says no only because it cannot look, as in a locked folder."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
+
+
 @contextmanager
 def atomic_write(path: Path, *, backup: Path | None = None) -> Iterator[IO[bytes]]:
     """Open a stream whose bytes replace `path` only once they are all on disk. The old go to `backup`."""
@@ -37,7 +46,7 @@ def atomic_write(path: Path, *, backup: Path | None = None) -> Iterator[IO[bytes
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        if backup and path.exists():
+        if backup and exists(path):
             path.replace(backup)
         partial.replace(path)
     except BaseException as error:

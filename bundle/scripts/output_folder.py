@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from .errors import FileError, UserError
-from .files import OUTPUT_MARKER, RUNS_DIR, exclusive_folder, write_json
+from .files import OUTPUT_MARKER, RUNS_DIR, exclusive_folder, exists, write_json
 from .formats.kinds import IMAGE_KINDS, Kind, kind_of
 from .formats.outlines.annotations import read_drawings
 
@@ -65,7 +65,7 @@ def check_purpose(folder: Path, purpose: str) -> None:
 
 def _purpose_of(folder: Path) -> str | None:
     marker = folder / OUTPUT_MARKER
-    return json.loads(marker.read_bytes() or "null") if marker.exists() else None
+    return json.loads(marker.read_bytes() or "null") if exists(marker) else None
 
 
 def _serves(folder: Path, purpose: str) -> bool:

@@ -1,5 +1,6 @@
 """The `sonoswitch` command."""
 
+import atexit
 import gc
 import io
 import re
@@ -49,10 +50,17 @@ def _importing_quickly(hidden: Sequence[str]) -> Iterator[None]:
     try:
         yield
     finally:
-        gc.freeze()
+        freeze_imports()
         gc.enable()
         for name in hidden:
             del sys.modules[name]
+
+
+def freeze_imports() -> None:
+    """Spare each full collection of garbage a search through all of MONAI."""
+    gc.freeze()
+    if "triton" in sys.modules:  # At the exit, it would list each of its frozen objects as a leak.
+        atexit.register(gc.unfreeze)
 
 
 @contextmanager

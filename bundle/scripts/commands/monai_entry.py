@@ -4,7 +4,6 @@ MONAI accepts misspelled options, rewrites paths such as `2024_01` and `scan#2`,
 way to learn what was overridden. So both take what the user asked for as it was given.
 """
 
-import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from ..errors import UserError
 from ..files import BUNDLE_ROOT
 from ..model.stored import METADATA
 from . import dispatch
-from .launcher import messages_for_errors
+from .launcher import freeze_imports, messages_for_errors
 
 _HANDLED_BY_MONAI = ("run_id", "meta_file", "logging_file", "workflow_name")
 
@@ -29,7 +28,7 @@ def run(workflow: str) -> Path:
     """Run what `python -m monai.bundle run` started, as the id of each workflow does."""
     if getattr(sys.modules["__main__"].__spec__, "name", None) != "monai.bundle.__main__":
         raise UserError('From Python, give MONAI workflow_name="sonoswitch.api.Workflow", or call api.run.')
-    gc.freeze()  # Each full collection would otherwise search all of MONAI.
+    freeze_imports()
     dispatch.set_up_process(with_logging=False)
     with messages_for_errors():
         return dispatch.run(from_command_line(workflow, sys.argv[2:]))

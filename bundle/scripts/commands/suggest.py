@@ -20,7 +20,7 @@ from ..dataset.cases import Case
 from ..dataset.check import Checked, DatasetOptions, check_folder
 from ..dataset.naming import frame_path, stem
 from ..errors import FileError, UserError
-from ..files import digest, write_table
+from ..files import digest, exists, write_table
 from ..formats.kinds import open_scan
 from ..formats.measurements import find_lesions
 from ..formats.outlines.annotations import read_drawings
@@ -142,7 +142,7 @@ def _clear_drafts(output_dir: Path, root: Path) -> None:
         name = path.relative_to(drafts)
         if _is_untouched(path):
             path.unlink()
-        elif (root / name).exists() and not _is_untouched(root / name):
+        elif exists(root / name) and not _is_untouched(root / name):
             if digest(path) != digest(root / name):
                 logger.warning("%s differs from the dataset's, which stays. It is now in %s.", name, aside)
             (aside / name).parent.mkdir(parents=True, exist_ok=True)
@@ -165,7 +165,7 @@ def _draft_name(checked: Checked, frame: _Frame, mask_suffix: str) -> str:
     )
     names = (Path(f"{plain}{stem(mask_suffix)}_{n}.json" if n > 1 else f"{plain}.json") for n in count(1))
     root = checked.split.root
-    free = next(name for name in names if not ((root / name).exists() or picture_of(root / name).exists()))
+    free = next(name for name in names if not (exists(root / name) or exists(picture_of(root / name))))
     return f"drafts/{free.as_posix()}"
 
 
@@ -174,7 +174,7 @@ def _draft(path: Path, root: Path, frame: _Frame, predictor: Predictor, found: F
     scan = open_scan(root / frame.case.name)
     pixels = next(scan.frames([frame.number]))
     mask = predictor.segment(pixels) if found else np.zeros(scan.shape, dtype=np.uint8)
-    is_corrected = path.exists()
+    is_corrected = exists(path)
     if not is_corrected:
         labels = found.model.labels if found else []
         polygons = [(labels[lesion.number], lesion.outline[:-1]) for lesion in find_lesions(mask)]

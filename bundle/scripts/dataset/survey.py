@@ -106,4 +106,4 @@ def _is_flat(frame: np.ndarray, top: float) -> bool:
     if len(np.unique(sample)) <= _MASK_LEVELS and len(levels := np.unique(frame)) <= _MASK_LEVELS:
         return bool(levels[0] == 0)
     is_white = sample > 1 - _JPEG_NOISE
-    return top > 0.99 and np.count_nonzero((sample > _JPEG_NOISE) & ~is_white) < 0.25 * is_white.sum()
+    return bool(top > 0.99 and np.count_nonzero((sample > _JPEG_NOISE) & ~is_white) < 0.25 * is_white.sum())

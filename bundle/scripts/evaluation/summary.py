@@ -90,7 +90,7 @@ def estimate(values: np.ndarray, groups: Iterable[str]) -> list[Estimate]:
     """Estimate the mean of each column of (N, K) values, by resampling whole groups of rows."""
     indices = np.unique(list(groups), return_inverse=True)[1]
     means = values.mean(0).tolist() if len(values) else [None] * values.shape[1]
-    bounds = [(None, None)] * values.shape[1]
+    bounds: Sequence[Sequence[float | None]] = [(None, None)] * values.shape[1]
     if indices.any():  # One group has no spread to measure.
         sizes, rng = np.bincount(indices), randomness.stream(0, "bootstrap")
         totals = np.stack([np.bincount(indices, column) for column in values.T], axis=1)

@@ -80,6 +80,9 @@ def _hot_limit(depths: np.ndarray, *, is_float: bool) -> float | None:
     """Return the size from which values are hot, if some are, given how many need each number of bits."""
     for depth in [1] * is_float + list(range(8, int(np.flatnonzero(depths).max(initial=0)))):
         beyond = depths[depth + 1 :]
-        if beyond.any() and beyond.sum() <= _HOT_SHARES[min(np.flatnonzero(beyond)[0], 3)] * depths.sum():
+        if (
+            beyond.any()
+            and beyond.sum() <= _HOT_SHARES[min(int(np.flatnonzero(beyond)[0]), 3)] * depths.sum()
+        ):
             return 2.0**depth
     return None

@@ -160,7 +160,7 @@ def _check_whole(stream: VideoStream, entries: Sequence[_Entry]) -> None:
     is_cut = any(own.pos + own.size > size for own in stream.index_entries)
     if stream.container.format.name == "avi":
         times = [0, *(entry.decoded_at for entry in entries)]
-        is_cut |= times[-1] + np.diff(times).max(initial=1) < stream.frames
+        is_cut |= times[-1] + int(np.diff(times).max(initial=1)) < stream.frames
     if is_cut and len(entries) < stream.frames:
         raise amount_error(len(entries), stream.frames, unit="frames")
 
@@ -181,5 +181,5 @@ def _display_axes(frame: VideoFrame) -> np.ndarray:
     """Return where a stored x and y go on the screen, as rows of 0 and 1 or -1 (ISO 14496-12, 6.2.2)."""
     stated = frame.side_data.get("DISPLAYMATRIX")
     matrix = np.frombuffer(cast(bytes, stated), np.int32).reshape(3, 3)[:2, :2] if stated else np.eye(2)
-    kept = np.eye(2, dtype=int)[:: 1 if abs(matrix[0, 0]) >= abs(matrix[0, 1]) else -1]
+    kept = np.eye(2, dtype=int)[:: 1 if abs(matrix[0]).argmax() == 0 else -1]
     return kept * np.where(matrix < 0, -1, 1)

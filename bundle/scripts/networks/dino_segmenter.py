@@ -141,7 +141,7 @@ class _Decoder(nn.Module):
         self.pixels = nn.Sequential(nn.Conv2d(1, 16, 5, stride=2, padding=2), nn.GELU(), _unit(16, 16))
         self.fine = _unit(64 + 16, 32)
         self.head = nn.Conv2d(32, num_classes, 1)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, tokens: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
         maps = self.middle(F.interpolate(self.coarse(tokens), scale_factor=2.0, mode="bilinear"))

@@ -24,7 +24,7 @@ class Discriminator(nn.Module):
             nn.Flatten(),
             nn.Linear(32 * width, 2),
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, probabilities: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
         return self.judge(self.read_probabilities(probabilities) + self.read_image(images))

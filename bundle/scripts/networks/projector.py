@@ -14,7 +14,7 @@ class Projector(nn.Sequential):
         super().__init__(
             *_halve(num_classes, 8), *_halve(8, 16), *([nn.Conv2d(16, 16, 1)] if final_convolution else [])
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
 
 def _halve(inputs: int, outputs: int) -> list[nn.Module]:

@@ -40,7 +40,7 @@ class UNet(nn.Module):
         self.widths = tuple(widths)
         self.decoder = _Decoder(widths, "bilinear")
         self.head = nn.Conv2d(widths[0], num_classes, 3, padding=1)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         return self.decode(self.encode(images), images)
@@ -76,7 +76,7 @@ class UNet(nn.Module):
         """Build another decoder with its head. `upsampling` is `transposed`, or a mode of `interpolate`."""
         head = nn.Conv2d(self.widths[0], self.head.out_channels, 3, padding=1)
         spare = nn.Sequential(_Decoder(self.widths, upsampling), head)
-        return spare.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return spare.to(memory_format=torch.channels_last)
 
 
 class _Decoder(nn.ModuleList):

@@ -17,7 +17,7 @@ from pydicom import Dataset, uid
 from pydicom.filereader import read_file_meta_info
 
 from ..errors import FileError, UserError, reading
-from ..files import digest
+from ..files import digest, exists
 from ..formats.dicom import IDENTIFIERS, is_own, read_header
 from ..formats.dicom_pixels import frame_count, stored_frames, transfer_syntax
 from ..formats.scan import check_size
@@ -150,9 +150,9 @@ class Inbox:
         """Other content under the same UID is kept beside the first."""
         with self._naming:
             target.parent.mkdir(exist_ok=True)
-            if target.exists() and not filecmp.cmp(partial, target, shallow=False):
+            if exists(target) and not filecmp.cmp(partial, target, shallow=False):
                 target = target.with_stem(f"{target.stem}-{digest(partial)}")
-            if not target.exists():
+            if not exists(target):
                 partial.rename(target)
         for folder in (target.parent, self.root):
             _sync(folder)

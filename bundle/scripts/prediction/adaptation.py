@@ -94,7 +94,7 @@ def _losses(decoder: SamDecoder, lesions: Sequence[Lesion], seed: int) -> Iterat
     """Yield the loss of each answer to a person who goes through the lesions, and corrects some answers."""
     for epoch in count():
         rng = randomness.stream(seed, "outliner", epoch)
-        for encoding, truth, known in (lesions[place] for place in rng.permutation(len(lesions))):
+        for encoding, truth, known in (lesions[place] for place in rng.permutation(len(lesions)).tolist()):
             prompts, draft, mask = Prompts(truth.shape), None, np.zeros_like(truth)
             while draft is None or (len(prompts.clicks) < _MAX_CLICKS and rng.random() < _CORRECTED_SHARE):
                 if draft is None and rng.random() < _BOX_SHARE:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from ..errors import UserError, root_cause
-from ..files import RUNS_DIR
+from ..files import RUNS_DIR, exists
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -54,7 +54,7 @@ class Store:
     @property
     def is_empty(self) -> bool:
         """Whether this is a SQLite file that nothing has been written to yet."""
-        return self.database is not None and not self.database.exists()
+        return self.database is not None and not exists(self.database)
 
     @property
     def artifact_location(self) -> str | None:
@@ -93,7 +93,7 @@ def _create_database(path: Path) -> None:
         FileLock(path.with_name(f".{path.name}.lock")),
         TemporaryDirectory(prefix=".", dir=path.parent) as draft,
     ):
-        if not path.exists():
+        if not exists(path):
             store = SqlAlchemyStore(f"{_SQLITE}{draft}/new.db", str(path.with_name("mlartifacts")))
             store.engine.dispose()
             Path(draft, "new.db").replace(path)

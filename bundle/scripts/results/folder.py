@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import FileError, StaleError, UserError
+from ..files import exists
 from ..formats.scan import Scan
 from ..prediction.frame_result import FrameResult
 from ..prediction.result import ScanResult
@@ -125,7 +126,7 @@ class ResultsFolder:
 
     def is_whole(self, record: ScanRecord) -> bool:
         """Say whether all of a result's masks are there."""
-        return all((self.root / record.mask(frame)).exists() for frame in record.frames)
+        return all(exists(self.root / record.mask(frame)) for frame in record.frames)
 
     def follow_edits(self, record: ScanRecord, *, again: bool = False) -> ScanRecord:
         """Measure the masks that have changed, or `again` all, and make the DICOM results match them."""

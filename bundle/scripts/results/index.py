@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
-from ..files import check_format
+from ..files import check_format, exists
 from .records import Delivery, Event, FrameRecord, InputRecord, Rename, ScanRecord, content_of
 
 FORMAT_VERSION = 2
@@ -154,9 +154,9 @@ class Index:
     def _check_writable(self, rename: Rename) -> None:
         """Once it is committed, a rename that fails would stop every later run."""
         source, target = (self.root / (name or rename.target) for name in rename[:2])
-        if source.exists():
+        if exists(source):
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.exists()  # It raises if the name is too long.
+            exists(target)  # It raises if the name is too long.
             for folder in (path.parent for path in (source, target) if not os.access(path.parent, os.W_OK)):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
 
@@ -168,7 +168,7 @@ class Index:
                 continue
             if source is None:
                 path.unlink(missing_ok=True)
-            elif (self.root / source).exists():
+            elif exists(self.root / source):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(self.root / source, path)
         if renames:

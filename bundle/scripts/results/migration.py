@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FileError, reading
-from ..files import digest
+from ..files import digest, exists
 from ..formats.calibration import Calibration
 from ..formats.dicom import DicomScan
 from ..formats.masks import read_mask
@@ -111,7 +111,7 @@ def _digests(mask: Path) -> tuple[str, list[str]]:
 
 def _scan(root: Path, rows: Sequence[dict[str, Any]], *, count: int) -> Scan | None:
     """Describe a scan from its results, since it may have been archived."""
-    mask = next((root / row["mask"] for row in rows if (root / row["mask"]).exists()), None)
+    mask = next((root / row["mask"] for row in rows if exists(root / row["mask"])), None)
     if mask is None:
         return None
     try:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from ..files import exists
 from ..formats.scan import Scan
 from .corrections import edited_frames
 from .index import Index
@@ -44,7 +45,7 @@ def vacate(index: Index, record: ScanRecord) -> None:
 
 def set_aside(index: Index, files: Iterable[str]) -> None:
     """Move files that belong to no result out of the way, where they are kept."""
-    for file in (file for file in files if (index.root / file).exists()):
+    for file in (file for file in files if exists(index.root / file)):
         target = f"set-aside/{uuid.uuid4().hex[:8]}/{file}"
         logger.warning("%s is not a scan's one result, and is kept as %s.", file, target)
         index.commit(Rename(file, target), Event("", "set aside", f"{file} as {target}"))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..files import digest, parts_of
+from ..files import digest, exists, parts_of
 from ..formats.dicom_results.source import KINDS, Signature
 from ..prediction.findings import Finding
 from ..prediction.frame_result import FrameResult, Link
@@ -244,7 +244,7 @@ def pixels_digest(mask: np.ndarray) -> str:
 
 def content_of(path: Path) -> str:
     """Return a file's digest, empty only if there is no file: one that we may not read is someone's work."""
-    return digest(path) or ("unreadable" if path.exists() else "")
+    return digest(path) or ("unreadable" if exists(path) else "")
 
 
 def stamp_of(path: Path) -> list[int]:

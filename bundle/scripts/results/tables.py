@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..dataset.folder import Folder
-from ..files import write_table
+from ..files import exists, write_table
 from ..formats.measurements import LESION_COLUMNS
 from .folder import ResultsFolder
 from .index import Index
@@ -109,7 +109,7 @@ def _result_rows(results: ResultsFolder, record: ScanRecord, source: InputRecord
     common = {name: getattr(record, name) for name in ("input", "scan_id", "outcome", "decision", "reviewer")}
     common |= {column: record.description["attributes"].get(name) for column, name in _ATTRIBUTES.items()}
     for frame in record.frames:
-        if is_present or (results.root / record.mask(frame)).exists():
+        if is_present or exists(results.root / record.mask(frame)):
             status, message = _status(record, frame, dicom=results.dicom)
             message = message if is_present else f"{message} {_GONE}".strip()
             own = {"status": status, "message": message, "mask": record.mask(frame), "is_present": is_present}

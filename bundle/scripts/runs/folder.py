@@ -10,7 +10,7 @@ from pathlib import Path
 from ..dataset.cases import Split
 from ..dataset.check import DatasetOptions, trainable_split
 from ..errors import UserError
-from ..files import exclusive_folder, is_locked
+from ..files import exclusive_folder, exists, is_locked
 from ..output_folder import OutputOptions, check_purpose, numbered
 from ..training import checkpoints
 from .identity import Identity
@@ -47,7 +47,7 @@ def claim_run(
 
 def _existing(folder: Path) -> Run | None:
     run = Run.read(folder)
-    has_work = any((folder / name).exists() for name in (*checkpoints.NAMES, "model", "folds", "runs"))
+    has_work = any(exists(folder / name) for name in (*checkpoints.NAMES, "model", "folds", "runs"))
     if has_work and run is None:
         raise UserError(f"{folder} holds a model or a checkpoint but no {RECORD}. Give another --output_dir.")
     return run if has_work else None

@@ -11,7 +11,7 @@ from typing import Any
 from ..dataset.cases import Case, OutlineRules, Split, fingerprint_masks
 from ..dataset.folder import Folder
 from ..errors import UserError, bullets
-from ..files import check_format, digest, write_json, write_table
+from ..files import check_format, digest, exists, write_json, write_table
 from ..formats.outlines.region import OutlineRef
 from ..model.stored import METADATA
 from .identity import Identity
@@ -49,7 +49,7 @@ class Run:
     def read(cls, folder: Path) -> Run | None:
         """Return the run that a folder records, if any."""
         path = folder / RECORD
-        if not path.exists():
+        if not exists(path):
             return None
         try:
             record = json.loads(path.read_bytes())
@@ -60,7 +60,7 @@ class Run:
             cases = tuple(map(_read_case, record.pop("cases")))
             rules = OutlineRules(**record.pop("rules"))
             if record["has_model"]:  # The checkpoint can give a deleted model back.
-                record["finished"] &= (folder / "model" / METADATA).exists()
+                record["finished"] &= exists(folder / "model" / METADATA)
             return cls(folder=folder, cases=cases, rules=rules, **record)
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} is damaged. Restore it, or give another --output_dir.") from error
@@ -102,7 +102,7 @@ class Run:
             name
             for case in self.cases
             for name in (case.name, *(outline.file for outline in case.masks))
-            if not (root / name).exists()
+            if not exists(root / name)
         ]
         if missing:
             raise UserError(

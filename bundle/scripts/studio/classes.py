@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..dataset.legend import BACKGROUND, class_names, class_of, plain
 from ..errors import UserError
-from ..files import write_json
+from ..files import exists, write_json
 from ..formats.outlines.label_names import read_mask_names
 from ..formats.outlines.region import MAX_CLASS
 
@@ -27,7 +27,7 @@ class Classes:
         self, folder: Path, legend: Mapping[str, int], *, fixed: Collection[str], declared: Mapping[str, str]
     ) -> None:
         self.legend, self._path = dict(legend), folder / "dataset.json"
-        own = read_mask_names(self._path) if self._path.exists() else {}
+        own = read_mask_names(self._path) if exists(self._path) else {}
         self._fixed = {plain(label) for label in (*fixed, *(declared[v] for v in declared if v not in own))}
         self._declared = dict(declared)
 
@@ -62,7 +62,7 @@ class Classes:
             raise UserError("--classes gives the masks' values other numbers, so new ones would be misread.")
         labels = {str(n): self._declared.get(str(n), label) for n in numbers if (label := self._label(n))}
         if not labels.items() <= self._declared.items():
-            content = json.loads(self._path.read_bytes()) if self._path.exists() else {}
+            content = json.loads(self._path.read_bytes()) if exists(self._path) else {}
             self._declared |= labels
             named = {label: int(value) for value, label in self._declared.items() if value.isdecimal()}
             write_json(self._path, content | {"labels": {BACKGROUND: 0} | named})

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from ..dataset.naming import stem
 from ..errors import FileError, UserError
-from ..files import atomic_write, parts_of
+from ..files import atomic_write, exists, parts_of
 from ..formats.kinds import open_scan
 from ..formats.scan import Scan
 from ..results.records import ScanRecord
@@ -67,7 +67,7 @@ def _name_in(archive: Archive, record: ScanRecord, scan: Scan) -> str:
 
 def _copy(source: Path, target: Path) -> None:
     pairs = [(part, target.parent / part.relative_to(source.parent)) for part in parts_of(source)[1:]]
-    if any(copy.exists() for _, copy in pairs):
+    if any(exists(copy) for _, copy in pairs):
         raise UserError("the training folder has another data file of its name.")
     for part, copy in (*pairs, (source, target)):
         with part.open("rb") as original, atomic_write(copy) as stream:

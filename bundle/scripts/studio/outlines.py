@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from ..errors import FileError, StaleError, UserError
-from ..files import atomic_write, digest
+from ..files import atomic_write, digest, exists
 from ..formats.masks import encode_outline, is_model_guided, is_unedited
 from ..formats.outlines.region import UNKNOWN, OutlineRef
 from ..prediction.recent import Recent
@@ -53,7 +53,7 @@ class Outlines:
         pictures = [own for own in known if self._is_editable(own) and (own.frame is not None or count == 1)]
         file = pictures[0] if pictures else archive.new_outline(entry, frame)
         path, others = self._root / file.file, [own for own in known if own != file]
-        revision, own = digest(path), [file] * (path.exists() and not is_unedited(path))
+        revision, own = digest(path), [file] * (exists(path) and not is_unedited(path))
         try:
             is_shared = archive.read(entry, others, frame)
             if is_shared is None and own:  # Each click saves, and cannot wait for the file to be decoded.
@@ -138,7 +138,7 @@ class Outlines:
                 raise StaleError("This outline was changed elsewhere, so yours was not saved.")
             self._archive.classes.declare()
             path = self._root / before.file.file
-            if path.exists() and not (visit and self._written.get(str(path)) == (visit, seen)):
+            if exists(path) and not (visit and self._written.get(str(path)) == (visit, seen)):
                 saved = datetime.fromtimestamp(path.stat().st_mtime, UTC)
                 _write(self._history(entry, frame) / f"{saved:{_TIME}}.png", path.read_bytes())
             if content is None:

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from ..errors import UserError
-from ..files import check_format
+from ..files import check_format, exists
 from ..tensor_files import is_intact, load_tensors, save_tensors
 from .trainer import MethodTrainer
 
@@ -26,7 +26,7 @@ def newest_intact(folder: Path) -> Path | None:
 
     A damaged one is set aside. If no other is left, the command stops once, since to go on is to start anew.
     """
-    paths = [folder / name for name in NAMES if (folder / name).exists()]
+    paths = [folder / name for name in NAMES if exists(folder / name)]
     for path in paths:
         if is_intact(path):
             return path
