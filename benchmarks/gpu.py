@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from itertools import product
 from multiprocessing import active_children, get_context
 from typing import Any
 
@@ -21,7 +22,7 @@ import numpy as np
 import torch
 
 from benchmarks.trainers import build
-from sonoswitch.scripts.training.tuning import compile_if_due
+from sonoswitch.scripts.training.tuning import compile_networks
 from tests.literal import LiteralTraining
 from tests.tape import taping
 
@@ -30,9 +31,11 @@ Figures = dict[str, Any]
 _DEADLINE_SECONDS, _TRIAL_SECONDS = 460, 150
 _SIZES = {"switch-unet": 256, "switch": 224}
 _TUNINGS = {
-    "float32": {"amp": False, "cuda_graph": False, "compile": False},
-    "float32 graphs": {"amp": False, "cuda_graph": True, "compile": False},
+    "float32": {"amp": False},
+    "float32 graphs": {"amp": False, "cuda_graph": True},
     "default": {},
+    "graphs": {"cuda_graph": True},
+    "compiled graphs": {"cuda_graph": True, "compile": True},
 }
 _COUNTED_STEPS = 4
 _SMALL_ENCODER = {"network_def#width": 16, "network_def#heads": 2, "network_def#depth": 4}
@@ -79,8 +82,8 @@ def _time_literal(options: argparse.Namespace) -> Figures:
 
 def _time_step(options: argparse.Namespace, recipe: str, tuning: str) -> Figures:
     trainer, config = build(30_000, _values(options, recipe, tuning))
-    if not options.small:
-        compile_if_due(trainer.method, trainer.state.device, wanted=config["compile"], steps=config["steps"])
+    if config["compile"] and not options.small:
+        compile_networks(trainer.method)
     with closing(trainer.take_steps(range(30_000))) as steps:
         return _time(options, lambda: next(steps))
 
@@ -124,12 +127,11 @@ def _check_masks(options: argparse.Namespace, recipe: str) -> Figures:
 
 
 def trials(options: argparse.Namespace) -> Iterator[tuple[Callable[..., Figures], tuple[str, ...]]]:
-    """Yield each trial with its arguments, the timings first."""
+    """Yield each trial with its arguments, the slowest to start last."""
     yield _time_literal, ()
-    yield from (
-        (_time_step, (recipe, tuning)) for recipe in options.recipes for tuning in ("float32", "default")
-    )
+    yield from ((_time_step, pair) for pair in product(options.recipes, ("default", "graphs")))
     yield from ((check, (recipe,)) for recipe in options.recipes for check in (_check_replay, _check_masks))
+    yield from ((_time_step, (recipe, "compiled graphs")) for recipe in options.recipes)
 
 
 def run(trial: Callable[..., Figures], options: argparse.Namespace, words: tuple[str, ...]) -> Figures:

@@ -27,7 +27,7 @@ def test_a_replay_follows_its_inputs_but_runs_no_python():
 )
 def test_replayed_steps_give_the_weights_of_eager_ones(scans, recipe, graphs):
     """Switch has a graph for each stage's update, and one for each of the teacher's zooms."""
-    options = offline(recipe) | {"dataset_dir": scans, "train#handlers": [], "amp": False, "compile": False}
+    options = offline(recipe) | {"dataset_dir": scans, "train#handlers": [], "amp": False}
     options |= {"labeled_batch": 2, "unlabeled_batch": 2}
     if "switch" in recipe:
         options |= {"method_handlers#pseudo_labels#zooms": [1, 1.5], "method_handlers#mss#probability": 0.5}
@@ -36,23 +36,11 @@ def test_replayed_steps_give_the_weights_of_eager_ones(scans, recipe, graphs):
         eager = make_trainer(steps, **options)
         eager.run()
         with taping() as tapes:
-            replayed = make_trainer(steps, **options)
+            replayed = make_trainer(steps, cuda_graph=True, **options)
             replayed.run()
     assert len(tapes) == graphs
     assert replayed.curves.series["loss"] == eager.curves.series["loss"]
     assert same_tensors(replayed.method.state_dict(), eager.method.state_dict())
-
-
-MONAI_NETWORK = {"_target_": "BasicUNet", "spatial_dims": 2, "features": [4] * 6}
-
-
-@pytest.mark.parametrize(
-    "edit", [{"recipe": "ict"}, {"optimizer#fused": False}, {"network_def": MONAI_NETWORK}]
-)
-def test_a_step_that_may_decide_things_in_python_is_not_replayed_unasked(scans, edit):
-    with taping() as tapes:
-        make_trainer(5, dataset_dir=scans, **{"recipe": "supervised-unet", "train#handlers": []} | edit).run()
-    assert not tapes
 
 
 def test_joined_batches_keep_their_own_statistics():

@@ -31,8 +31,8 @@ learning_rate: null
 labeled_batch: null
 unlabeled_batch: null
 amp: null
-compile: null
-cuda_graph: null
+compile: false
+cuda_graph: false
 labels_dir: null
 mask_suffix: _mask
 manifest: null

@@ -18,8 +18,8 @@ init_model: null
 weights_dir: null
 max_iters: null
 minutes: null
-compile: null
-cuda_graph: null
+compile: false
+cuda_graph: false
 labels_dir: null
 mask_suffix: _mask
 manifest: null

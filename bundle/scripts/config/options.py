@@ -128,10 +128,8 @@ _TRAINING = (
     Option("labeled_batch", *COUNT, "Outlined images per step. Default: the recipe's."),
     Option("unlabeled_batch", *COUNT, "Unlabelled images per step. Default: the recipe's."),
     Option("amp", *SWITCH, "Train in bfloat16. Default: the recipe's choice."),
-    Option("compile", *SWITCH, "Pass the networks through torch.compile. Default: in a long run on a GPU."),
-    Option(
-        "cuda_graph", *SWITCH, "Replay the step as CUDA graphs. Default: on one GPU, if the method allows."
-    ),
+    Option("compile", *SWITCH, "Pass the networks through torch.compile."),
+    Option("cuda_graph", *SWITCH, "Replay the step as CUDA graphs."),
 )
 _MODEL = Option(
     "model",

@@ -181,5 +181,5 @@ def _display_axes(frame: VideoFrame) -> np.ndarray:
     """Return where a stored x and y go on the screen, as rows of 0 and 1 or -1 (ISO 14496-12, 6.2.2)."""
     stated = frame.side_data.get("DISPLAYMATRIX")
     matrix = np.frombuffer(cast(bytes, stated), np.int32).reshape(3, 3)[:2, :2] if stated else np.eye(2)
-    kept = np.eye(2, dtype=int)[:: 1 if abs(matrix[0]).argmax() == 0 else -1]
+    kept = np.eye(2, dtype=int)[:: 1 if np.abs(matrix[0]).argmax() == 0 else -1]
     return kept * np.where(matrix < 0, -1, 1)

@@ -20,7 +20,7 @@ from .optimizer import UpdateRunner
 from .plan import Plan, Span
 from .prefetch import prefetched, spare_cores
 from .replay import Replayed, Tensors
-from .tuning import choose_recorder, compile_if_due
+from .tuning import choose_recorder, compile_networks
 
 _MAX_LOG_INTERVAL = 20
 _POINTS_PER_CURVE = 1000
@@ -47,8 +47,8 @@ class MethodTrainer(Trainer):
         train_handlers: Handlers that watch the run: validation, checkpoints, progress, tracking.
         max_epochs: A budget in passes over the outlined images, for tools that set this MONAI property.
         amp: Compute the networks in bfloat16.
-        compile: Pass the method's networks through `torch.compile`. By default, in a long run on a GPU.
-        cuda_graph: Replay the teacher's pass and the updates as CUDA graphs. By default, where that is safe.
+        compile: Pass the method's networks through `torch.compile`.
+        cuda_graph: Replay the teacher's pass and the updates as CUDA graphs.
 
     Attributes:
         step: The number of the step under way, from 0.
@@ -68,12 +68,12 @@ class MethodTrainer(Trainer):
         train_handlers: Sequence[Handler] = (),
         max_epochs: int | None = None,
         amp: bool = False,
-        compile: bool | None = None,
-        cuda_graph: bool | None = None,
+        compile: bool = False,
+        cuda_graph: bool = False,
     ) -> None:
         super().__init__(device, 1, data_loader=(), event_names=[StepEvents], decollate=False)
         _check_batch(method, batches.labeled_size, batches.unlabeled_size)
-        self._recorder = choose_recorder(method, device, wanted=cuda_graph)
+        self._recorder = choose_recorder(method, device) if cuda_graph else None
         method_handlers = method_handlers or {}
         if missing := [name for name in method.required_handlers if method_handlers.get(name) is None]:
             raise UserError(
@@ -105,8 +105,8 @@ class MethodTrainer(Trainer):
         self.data_loader = range(self.state.iteration, self.plan.steps)
         if self.data_loader:
             ranks.copy_first(self.method.state_dict().values())
-            steps = len(self.data_loader)
-            compile_if_due(self.method, self.state.device, wanted=self._wants_compiling, steps=steps)
+            if self._wants_compiling:
+                compile_networks(self.method)
             with self.resources, closing(self.take_steps(self.data_loader)) as self._taking:
                 super().run()
 
