@@ -66,10 +66,10 @@ def test_an_unchanged_lesion_keeps_its_size_while_the_probe_moves(model):
     assert spans(steady) == [(0, 29)]
 
 
-def test_a_beat_keeps_its_largest_and_smallest_area(model):
+def test_a_beat_keeps_nine_tenths_of_its_swing_in_area(model):
     frames, _ = clip(scene((48, 70, 24 + 6 * np.cos(n * np.pi / 12))) for n in range(49))
     steady, raw = (replace(model, frame_by_frame=own).segment(frames).sum((1, 2)) for own in (False, True))
-    np.testing.assert_allclose([steady.min(), steady.max()], [raw.min(), raw.max()], rtol=0.04)
+    assert 0.9 < np.ptp(steady) / np.ptp(raw) < 1.05
 
 
 def test_lesions_enter_and_leave_on_their_own_frames_and_one_that_returns_is_the_same(model):

@@ -147,6 +147,18 @@ def test_new_patients_and_borders_are_familiar_and_another_organ_is_not():
     assert Familiarity.fit(features[:19], ["a"] * 19, shifts) is None
 
 
+def test_each_harmless_change_is_forgiven_in_full():
+    rng = np.random.default_rng(0)
+    features, groups = rng.normal(size=(200, 32)), [str(n // 10) for n in range(200)]
+    border, gain = (12 * np.eye(32)[n] * rng.random((32, 1)) for n in range(2))
+    brighter = rng.normal(size=(20, 32)) + gain.max(0) * 0.8
+    rates = [
+        np.mean([Familiarity.fit(features, groups, *shifts).is_unfamiliar(own) for own in brighter])
+        for shifts in ([border], [border, gain])
+    ]
+    assert rates[0] > 0.9 > 0.1 >= rates[1]
+
+
 def test_a_model_of_format_2_keeps_its_flags_and_withholds_nothing():
     reviewer = Reviewer.stored({"min_confidence": 0.8, "mean": [0, 1], "spread": [1, 2], "max_distance": 2})
     found = [reviewer.flags(confidence=1, features=np.array(own), at_edge=False) for own in ([1, 4], [1, 5])]

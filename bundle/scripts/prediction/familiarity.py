@@ -12,6 +12,7 @@ import torch.nn.functional as F
 _MIN_IMAGES, _FOLDS, _MAX_AXES = 20, 5, 32
 _USUAL_SHARE, _MARGIN = 0.95, 1.2
 _MAX_BORDER = 0.15
+_LOG_GAINS, _LOG_GAMMAS = (-0.6, 0.8), (-0.4, 0.4)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,10 +31,10 @@ class Familiarity:
     max_distance: float = 0
 
     @classmethod
-    def fit(cls, features: np.ndarray, groups: Sequence[str], shifts: np.ndarray) -> Familiarity | None:
+    def fit(cls, features: np.ndarray, groups: Sequence[str], *shifts: np.ndarray) -> Familiarity | None:
         """Learn from (N, channels) features of these patients, if there are enough.
 
-        `shifts` are what a black border did to some of them, which is to count as usual too.
+        Each of `shifts` is what one harmless change did to some of them, which is to count as usual too.
         """
         if len(features) < _MIN_IMAGES or not features.std(0).any():
             return None
@@ -70,10 +71,17 @@ def bordered(image: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
     return F.interpolate(padded[None], size=image.shape[1:], mode="bilinear", antialias=True)[0]
 
 
-def _fitted(features: np.ndarray, shifts: np.ndarray) -> Familiarity:
+def with_other_gain(image: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Return an image as another setting of the scanner's gain and dynamic range would show it."""
+    gain, gamma = (float(np.exp(rng.uniform(*limits))) for limits in (_LOG_GAINS, _LOG_GAMMAS))
+    darkest, span = image.min(), image.max() - image.min() + 1e-6
+    return darkest + span * (gain * ((image - darkest) / span) ** gamma).clamp(max=1)
+
+
+def _fitted(features: np.ndarray, shifts: Sequence[np.ndarray]) -> Familiarity:
     offsets = features - features.mean(0)
     own = offsets.T @ offsets / max(1, len(features) - 1)
-    values, vectors = np.linalg.eigh(own + shifts.T @ shifts / len(shifts))
+    values, vectors = np.linalg.eigh(own + sum(shift.T @ shift / len(shift) for shift in shifts))
     kept = np.argsort(-values)[: min(_MAX_AXES, len(features) // 4)]  # So few that no axis is one image.
     values, usual = values[kept].clip(0), own.diagonal().mean() + 1e-12
     axes = (vectors[:, kept] * np.sqrt(values / (values + usual))).T
