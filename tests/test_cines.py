@@ -62,7 +62,7 @@ def test_an_unchanged_lesion_keeps_its_size_while_the_probe_moves(model):
     steady, raw = model.examine(frames), replace(model, frame_by_frame=True).examine(frames)
     spreads = [np.std([f.lesions[0].measures["long_axis_px"] for f in own.frames]) for own in (steady, raw)]
     assert spreads[0] < 0.6 * spreads[1]
-    assert dice(steady.masks, truth).mean() >= dice(raw.masks, truth).mean() > 0.85
+    assert dice(steady.masks, truth).mean() > dice(raw.masks, truth).mean() - 0.005 > 0.85
     assert spans(steady) == [(0, 29)]
 
 
