@@ -10,7 +10,7 @@ Still = tuple[np.ndarray, np.ndarray]
 """(H, W) uint8 pixels, and their class numbers."""
 
 _DRIFT, _TREMOR, _TURN_DEGREES, _DRIFT_FRAMES = 0.025, 0.002, 1.5, 8
-_SPECKLE, _GRAIN = 0.15, 0.004
+_SPECKLE, _GRAIN = 0.05, 0.004  # With 0.15, a model takes the frames for another scanner's.
 
 
 def held(

@@ -49,9 +49,14 @@ export class Viewer {
     const unit = 1 / this.canvas.getScreenCTM().a;
     const at = ([row, column]) => [column, row * this.view.aspect];
     const cross = ([x, y]) => `M${x - 5 * unit},${y}h${10 * unit}M${x},${y - 5 * unit}v${10 * unit}`;
+    const labels = [];
+    const isTaken = (x, y) => labels.some((own) => Math.abs(own.x - x) < 130 * unit && Math.abs(own.y - y) < 18 * unit);
     const lesions = this.drawing.lesions.map(({ calipers, size }) => {
       const ends = calipers.flat().map(at);
-      const [x, y] = [(ends[0][0] + ends[1][0]) / 2, Math.max(...ends.map((end) => end[1])) + 26 * unit];
+      const x = (ends[0][0] + ends[1][0]) / 2;
+      let y = Math.max(...ends.map((end) => end[1])) + 26 * unit;
+      while (isTaken(x, y)) y -= 20 * unit;
+      labels.push({ x, y });
       return [
         svg("path", { class: "axis", d: calipers.map(([from, to]) => `M${at(from)}L${at(to)}`).join("") }),
         ["caliper halo", "caliper"].map((name) => svg("path", { class: name, d: ends.map(cross).join("") })),
