@@ -20,7 +20,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import cycle, islice
+from itertools import compress, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -117,8 +117,12 @@ def sweeps(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def speed(options: argparse.Namespace) -> dict[str, Any]:
-    """Both ways run in this process, after a warm-up, with masks, tables, DICOM objects and report."""
+    """Both ways run in this process, after a warm-up, with masks, tables, DICOM objects and report.
+
+    Steadying empties frames whose lesion is never `found`. `dice_where_kept` leaves those out, both ways.
+    """
     figures: dict[str, Any] = {}
+    is_kept: list[bool] = []
     with TemporaryDirectory() as folder:
         truth = _write_cine(Path(folder, "in"), options.source, 300)
         _write_cine(Path(folder, "warm"), options.source, 10)
@@ -132,8 +136,9 @@ def speed(options: argparse.Namespace) -> dict[str, Any]:
                 "seconds": time.perf_counter() - started,
                 "cpu_seconds": time.process_time() - used,
             }
-            masks = (np.asarray(Image.open(path)) for path in sorted(output.glob("masks/*/*.png")))
-            figures[name]["dice"] = _dice(zip(masks, truth, strict=True))
+            masks = [np.asarray(Image.open(path)) for path in sorted(output.glob("masks/*/*.png"))]
+            pairs, is_kept = list(zip(masks, truth, strict=True)), is_kept or [own.any() for own in masks]
+            figures[name] |= {"dice": _dice(pairs), "dice_where_kept": _dice(compress(pairs, is_kept))}
     speedup = figures["frame_by_frame"]["seconds"] / figures["steadied"]["seconds"]
     return figures | {"speedup": speedup, "load": os.getloadavg()[0]}
 
