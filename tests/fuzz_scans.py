@@ -30,13 +30,15 @@ from tests import dicoms, encoders
 with atheris.instrument_imports(include=["sonoswitch"]):
     from sonoswitch.scripts.errors import UserError
     from sonoswitch.scripts.files import digest
-    from sonoswitch.scripts.formats.dicom_results.documents import Source, build_documents
+    from sonoswitch.scripts.formats.dicom_results import documents  # noqa: F401  It is imported late.
     from sonoswitch.scripts.formats.kinds import kind_of, open_scan
-    from sonoswitch.scripts.formats.masks import read_mask, write_volume_mask
+    from sonoswitch.scripts.formats.masks import PackedMask, read_mask, write_volume_mask
     from sonoswitch.scripts.formats.outlines.reader import read_regions
     from sonoswitch.scripts.formats.outlines.region import OutlineRef
     from sonoswitch.scripts.formats.outlines.segmentation import is_own_result, outlined_uids
     from sonoswitch.scripts.formats.scan import Scan
+    from sonoswitch.scripts.prediction.frame_result import FrameResult
+    from sonoswitch.scripts.prediction.result import ScanResult
 
 COLOURS = np.random.default_rng(0).integers(256, size=(2, 6, 10, 3), dtype=np.uint8)
 GREYS = COLOURS[..., 0]
@@ -143,9 +145,10 @@ def as_outline(path, scan):
 @cache
 def make_results(attributes):
     (scan := open_scan(STILL)).attributes = dict(attributes)
-    source = Source(scan=scan, model_key="a", result_key="b")
+    frame = FrameResult(scan=scan, index=0, packed=PackedMask(CLASSES[0]))
+    result = ScanResult(scan=scan, frames=[frame], classes=["background", "a", "b"], model_key="a")
     with suppress(UserError):
-        for document in build_documents(source, ["background", "a", "b"], [(0, CLASSES[0], [], {})]):
+        for document in result.to_dicom():
             document.save_as(io.BytesIO(), enforce_file_format=True)
 
 
