@@ -122,7 +122,7 @@ def speed(options: argparse.Namespace) -> dict[str, Any]:
     Steadying empties frames whose lesion is never `found`. `dice_where_kept` leaves those out, both ways.
     """
     figures: dict[str, Any] = {}
-    is_kept: list[bool] = []
+    masks = {}
     with TemporaryDirectory() as folder:
         truth = _write_cine(Path(folder, "in"), options.source, 300)
         _write_cine(Path(folder, "warm"), options.source, 10)
@@ -136,9 +136,11 @@ def speed(options: argparse.Namespace) -> dict[str, Any]:
                 "seconds": time.perf_counter() - started,
                 "cpu_seconds": time.process_time() - used,
             }
-            masks = [np.asarray(Image.open(path)) for path in sorted(output.glob("masks/*/*.png"))]
-            pairs, is_kept = list(zip(masks, truth, strict=True)), is_kept or [own.any() for own in masks]
-            figures[name] |= {"dice": _dice(pairs), "dice_where_kept": _dice(compress(pairs, is_kept))}
+            masks[name] = [np.asarray(Image.open(path)) for path in sorted(output.glob("masks/*/*.png"))]
+    is_kept = [mask.any() for mask in masks["steadied"]]
+    for name, found in masks.items():
+        pairs = list(zip(found, truth, strict=True))
+        figures[name] |= {"dice": _dice(pairs), "dice_where_kept": _dice(compress(pairs, is_kept))}
     speedup = figures["frame_by_frame"]["seconds"] / figures["steadied"]["seconds"]
     return figures | {"speedup": speedup, "load": os.getloadavg()[0]}
 

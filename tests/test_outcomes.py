@@ -152,10 +152,8 @@ def test_each_harmless_change_is_forgiven_in_full():
     features, groups = rng.normal(size=(200, 32)), [str(n // 10) for n in range(200)]
     border, gain = (12 * np.eye(32)[n] * rng.random((32, 1)) for n in range(2))
     brighter = rng.normal(size=(20, 32)) + gain.max(0) * 0.8
-    rates = [
-        np.mean([Familiarity.fit(features, groups, *shifts).is_unfamiliar(own) for own in brighter])
-        for shifts in ([border], [border, gain])
-    ]
+    fitted = (Familiarity.fit(features, groups, *shifts) for shifts in ([border], [border, gain]))
+    rates = [np.mean(list(map(familiarity.is_unfamiliar, brighter))) for familiarity in fitted]
     assert rates[0] > 0.9 > 0.1 >= rates[1]
 
 

@@ -77,9 +77,11 @@ def read_correction(path: Path, scan: Scan, classes: Sequence[str]) -> np.ndarra
         path.parent, OutlineRef(path.name, frame=0), scan, contours="keep"
     ):
         number = class_of(label, legend)
-        if len(classes) > 2 and (number is None or number >= len(classes)):
+        if len(classes) <= 2:
+            number = int(number != 0)
+        elif number is None or number >= len(classes):
             raise FileError(path, f"its label {label} is none of the model's classes. {_REMEDY}")
-        masks[frame][inside] = (number or 0) if len(classes) > 2 else number != 0
+        masks[frame][inside] = number
     return masks
 
 
