@@ -16,6 +16,7 @@ from mlflow import MlflowClient
 from sonoswitch import api
 from sonoswitch.scripts.model.stored import StoredModel
 from tests.helpers import (
+    BUNDLE,
     PHANTOM,
     command,
     free_port,
@@ -72,6 +73,18 @@ def test_the_registry_and_pyfunc_give_the_run_folders_masks(trained, new_scans, 
         pyfunc.predict(str(new_scans / "synthetic_000.png"))
 
 
+def test_a_registered_model_brings_its_own_wheel_and_asks_no_index_for_sonoswitch(trained):
+    (requirements,) = (trained.parent / "mlartifacts").rglob("requirements.txt")
+    (wheel,) = [line for line in requirements.read_text().splitlines() if "sonoswitch" in line]
+    offline = ["--no-index", "--no-deps", "--no-compile", "--target", Path("site").absolute()]
+    assert (
+        command(sys.executable, "-m", "pip", "install", *offline, wheel, cwd=requirements.parent).returncode
+        == 0
+    )
+    for name in ("api.py", "py.typed", "configs/train.yaml", "scripts/reports/templates/page.html"):
+        assert Path("site/sonoswitch", name).read_bytes() == (BUNDLE / name).read_bytes()
+
+
 def test_nothing_private_reaches_the_store_or_the_model(trained, scans):
     stored = [path for path in (trained.parent / "mlartifacts").rglob("*") if path.is_file()]
     assert any(path.name == "model.pt" for path in stored)
@@ -85,7 +98,7 @@ def test_nothing_private_reaches_the_store_or_the_model(trained, scans):
             "mlflow.source",
         ):
             assert private.encode() not in path.read_bytes(), path
-    texts = "".join(path.read_text() for path in stored if path.suffix != ".pt")
+    texts = "".join(path.read_text() for path in stored if path.suffix not in (".pt", ".whl"))
     assert not re.search(rf"/tmp|/home|\b{getpass.getuser()}\b", texts)
 
 

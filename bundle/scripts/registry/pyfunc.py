@@ -1,4 +1,4 @@
-"""The model as MLflow's `pyfunc` flavour: the model folder, and the name of the module that loads it."""
+"""The model as MLflow's `pyfunc` flavour: the model folder, and a wheel of the package that loads it."""
 
 import os
 from importlib.metadata import version
@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ... import __version__
 from ..formats.pictures import is_stack
 from ..prediction.predictor import Predictor
+from .wheel import WHEEL_NAME, write_wheel
 
 MODEL_FOLDER = "data/model"
 """Where the model folder lies inside a registered version."""
 
 
 def save_pyfunc(model_folder: Path, target: Path) -> None:
-    """Wrap a run's `model/` for the registry. Unlike a `python_model`, this stores no code and no path."""
+    """Wrap a run's `model/` for the registry. Unlike a `python_model`, this stores no pickle and no path."""
     import mlflow.pyfunc
 
     pins = [f"{name}=={version(name).partition('+')[0]}" for name in ("mlflow", "monai", "torch")]
@@ -26,8 +26,10 @@ def save_pyfunc(model_folder: Path, target: Path) -> None:
         str(target),
         loader_module="sonoswitch.api",
         data_path=str(model_folder),
-        pip_requirements=[f"sonoswitch=={__version__}", *pins],
+        # By its name, pip would take whatever a stranger has put on PyPI.
+        pip_requirements=[f"./wheels/{WHEEL_NAME}", *pins],
     )
+    write_wheel(target / "wheels")
 
 
 class PyfuncModel:
