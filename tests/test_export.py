@@ -1,9 +1,12 @@
-"""ONNX, TorchScript, and what MONAI's other tools need of a model folder."""
+"""ONNX, TorchScript, and the bundle for MONAI Label and MONAI Deploy."""
 
 import json
+import re
 import shutil
+import zipfile
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import monai.bundle
 import numpy as np
@@ -15,7 +18,8 @@ from monai.data import MetaTensor, load_net_with_metadata
 
 from sonoswitch import api
 from sonoswitch.scripts.commands import export
-from sonoswitch.scripts.model.export import AsNetwork
+from sonoswitch.scripts.errors import root_cause
+from sonoswitch.scripts.model.export import AsNetwork, to_torchscript
 from tests.helpers import BUNDLE, PHANTOM, offline, same_tensors, weights
 from tests.known_model import mark_half_of
 
@@ -66,18 +70,44 @@ def test_monais_ckpt_export_works_on_the_model_folder(trained):
     )
 
 
-def test_the_model_folder_works_with_its_loading_steps_dropped_as_monai_deploy_drops_them(trained):
-    parser = ConfigParser()
-    parser.read_config(trained / "model/configs/inference.yaml")
-    assert {"bundle_root", "device"} <= parser.get().keys()
-    before, after, network = map(
-        parser.get_parsed_content, ("preprocessing", "postprocessing", "network_def")
-    )
-    for steps in (before, after):
-        steps.transforms = [
-            t for t in steps.transforms if not type(t).__name__.startswith(("LoadImage", "SaveImage"))
-        ]
-    network.load_state_dict(weights(trained))
-    item = before({"image": MetaTensor(torch.from_numpy(PHANTOM))})
-    item["pred"] = parser.get_parsed_content("inferer")(item["image"][None], network.eval())[0].detach()
-    np.testing.assert_array_equal(after(item)["pred"][0], api.load_model(trained).segment(PHANTOM))
+@pytest.fixture(scope="module")
+def exported(trained, tmp_path_factory):
+    with patch.object(export, "_FORMATS", {"model.ts": to_torchscript}):  # ONNX takes seconds.
+        return api.run("export", model=trained, output_dir=tmp_path_factory.mktemp("exported")) / "bundle"
+
+
+@pytest.fixture
+def hosted(exported, monkeypatch):
+    """Run the exported bundle's own code as MONAI Deploy does, which gives a series as (W, H, 1)."""
+    monkeypatch.syspath_prepend(exported)
+
+    def run(**review):
+        config = json.loads(zipfile.ZipFile(exported / "models/model.ts").read("model/extra/inference.json"))
+        (judging,) = config["postprocessing"]["transforms"]
+        judging["review"] = json.dumps(json.loads(judging["review"]) | review)
+        part = ConfigParser(config).get_parsed_content
+        item = part("preprocessing")({"image": MetaTensor(torch.tensor(PHANTOM.T[..., None]))})
+        logits = part("inferer")(item["image"][None], torch.jit.load(exported / "models/model.ts"))
+        return part("postprocessing")(item | {"pred": logits[0]})
+
+    return run
+
+
+def test_the_exported_bundle_gives_the_models_mask_in_its_hosts_layout(hosted, trained):
+    done, expected = hosted(), api.load_model(trained).examine(PHANTOM)
+    np.testing.assert_array_equal(done["pred"][0].numpy().T, expected.masks)
+    assert (done["result"]["outcome"], done["result"]["flags"]) == ("found", expected.flags)
+
+
+def test_the_exported_bundle_empties_a_normal_scan_and_gives_no_result_for_a_withheld_one(hosted):
+    assert not hosted(limits=[2, 3], familiarity=None)["pred"].any()
+    with pytest.raises(RuntimeError) as raised:
+        hosted(limits=[-1, 2])
+    assert "is withheld" in root_cause(raised.value)
+
+
+def test_the_exported_bundle_names_nothing_outside_itself(exported):
+    assert "sonoswitch" not in (exported / "configs/inference.json").read_text()
+    for path in exported.rglob("*.py"):
+        for dots, module in re.findall(r"^from (\.+)([\w.]+) import", path.read_text(), re.MULTILINE):
+            assert path.parents[len(dots) - 1].joinpath(*module.split(".")).with_suffix(".py").exists()

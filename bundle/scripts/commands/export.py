@@ -18,6 +18,7 @@ from ..files import RUNS_DIR, atomic_write, exclusive_folder
 from ..formats.kinds import open_scan
 from ..formats.scan import spread
 from ..model.export import to_onnx, to_torchscript
+from ..model.portable import bundle_files
 from ..model.stored import WEIGHTS
 from ..output_folder import OutputOptions, check_purpose
 from ..prediction.predictor import Predictor
@@ -32,7 +33,7 @@ _MIN_AGREEMENT, _MAX_ERROR = 0.999, 0.01
 
 
 def run(request: Request) -> Path:
-    """Write both files, or neither if one differs from the original."""
+    """Write all files, or none if a network differs from the original."""
     found, config = request.read(RegistryOptions).choose(), request.config()
     original, output = Predictor.of(found.model, torch.device("cpu")), config.read(OutputOptions)
     scans = _examples(config.read(DatasetOptions).folder)
@@ -46,6 +47,8 @@ def run(request: Request) -> Path:
         except RuntimeError as error:
             raise UserError(f"This model cannot be written as {name}. {root_cause(error)}") from error
         _check(name, replace(original, network=opened, inferer=SimpleInferer()), original, scans, images)
+    portable = bundle_files(found.model.metadata, files["model.ts"])
+    files |= {f"bundle/{name}": data for name, data in portable.items()}
     default = RUNS_DIR / f"export-{found.model.provenance['run_key'][:8]}"
     output_dir = output.folder("export") if output.output_dir else default
     with exclusive_folder(output_dir):

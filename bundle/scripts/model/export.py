@@ -57,13 +57,21 @@ def to_torchscript(
     backend: Backend, example: torch.Tensor, notes: Mapping[str, object]
 ) -> tuple[bytes, AsNetwork]:
     """Return the file, with `notes` as the JSON files that MONAI looks for, and the file as torch runs it."""
-    traced, stripped = io.BytesIO(), io.BytesIO()
-    methods = dict.fromkeys(("forward", "outputs"), example)
-    files = {f"{name}.json": json.dumps(note) for name, note in notes.items()}
-    torch.jit.save(torch.jit.trace_module(backend, methods, check_trace=False, strict=False), traced, files)
-    with zipfile.ZipFile(traced) as source, zipfile.ZipFile(stripped, "w") as target:
-        for item in source.infolist():
-            if not item.filename.endswith(".debug_pkl"):  # These hold the paths of source files.
-                target.writestr(item.filename, source.read(item))
-    opened = torch.jit.load(io.BytesIO(stripped.getvalue()))
-    return stripped.getvalue(), AsNetwork(lambda image: opened.outputs(image) | {"pred": opened(image)})
+    traced, methods = io.BytesIO(), dict.fromkeys(("forward", "outputs"), example)
+    torch.jit.save(torch.jit.trace_module(backend, methods, check_trace=False, strict=False), traced)
+    data = with_notes(traced.getvalue(), notes)
+    opened = torch.jit.load(io.BytesIO(data))
+    return data, AsNetwork(lambda image: opened.outputs(image) | {"pred": opened(image)})
+
+
+def with_notes(torchscript: bytes, notes: Mapping[str, object]) -> bytes:
+    """Return the archive with these notes alone, under the root `model/` in which MONAI Deploy looks."""
+    rewritten = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(torchscript)) as source, zipfile.ZipFile(rewritten, "w") as target:
+        for path in source.namelist():
+            name = path.partition("/")[2]
+            if not name.startswith("extra/") and not name.endswith(".debug_pkl"):  # These name source files.
+                target.writestr(f"model/{name}", source.read(path))
+        for name, note in notes.items():
+            target.writestr(f"model/extra/{name}.json", json.dumps(note))
+    return rewritten.getvalue()

@@ -31,7 +31,7 @@ class Familiarity:
     max_distance: float = 0
 
     @classmethod
-    def fit(cls, features: np.ndarray, groups: Sequence[str], *shifts: np.ndarray) -> Familiarity | None:
+    def fit(cls, features: np.ndarray, groups: Sequence[str], *shifts: np.ndarray) -> "Familiarity | None":
         """Learn from (N, channels) features of these patients, if there are enough.
 
         Each of `shifts` is what one harmless change did to some of them, which is to count as usual too.

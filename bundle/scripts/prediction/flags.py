@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -40,7 +40,7 @@ class Reviewer:
     limits: Sequence[float] | None = None
 
     @classmethod
-    def stored(cls, review: Mapping[str, Any]) -> Reviewer:
+    def stored(cls, review: Mapping[str, Any]) -> Self:
         """Read the `review` of a model's metadata. Format 2 has the familiarity's fields at its top."""
         if "familiarity" not in review:
             own = {name: review[name] for name in ("mean", "spread", "max_distance")}
