@@ -19,7 +19,7 @@ from sonoswitch.scripts.config.training import Training
 from sonoswitch.scripts.networks.pretrained import PretrainedSwin
 from sonoswitch.scripts.networks.projector import Projector
 from sonoswitch.scripts.networks.published_names import from_swin
-from sonoswitch.scripts.networks.swin import Block, Expanding
+from sonoswitch.scripts.networks.swin import Block
 from sonoswitch.scripts.ops.consistency import spread_gate
 from sonoswitch.scripts.ops.contrast import dense_info_nce
 from sonoswitch.scripts.training.handlers.ct_augment import CTAugmentHandler
@@ -71,6 +71,29 @@ def test_the_encoder_equals_the_published_implementation_without_its_later_block
     assert (torch.equal(ours, theirs), ours.data_ptr() == theirs.data_ptr()) == (True, False)
 
 
+def expanded(layer, tokens, side, factor):
+    """Swin-UNet's patch expanding of (1, side * side, C) tokens, by PyTorch's pixel shuffle."""
+    spread = F.linear(tokens, layer.spread.weight).view(1, side, side, factor**2, -1)
+    shuffled = F.pixel_shuffle(spread.permute(0, 4, 3, 1, 2).flatten(1, 2), factor)
+    return layer.norm(shuffled.flatten(2).mT)
+
+
+def test_the_decoder_equals_one_of_the_published_blocks_and_pixel_shuffles(published):
+    network, images = api.SwinUNet(num_classes=3, **SMALL_SWIN).eval(), torch.rand(1, 1, 224, 224)
+    PretrainedSwin(repository="", revision="", folder="weights").load_into(network)
+    del published.swin.encoder.layers[2].blocks[2:]
+    encoded = published.swin(images.repeat(1, 3, 1, 1), output_hidden_states=True)
+    tokens = encoded.last_hidden_state
+    for stage, level, side in zip(network.decoder, (2, 1, 0), (14, 28, 56), strict=True):
+        skip = encoded.hidden_states[level]
+        tokens = stage.join(torch.cat([expanded(stage.enlarge, tokens, side // 2, 2), skip], -1))
+        for block in published.swin.encoder.layers[level].blocks:
+            tokens = block(tokens, (side, side))[0].view_as(tokens)
+    maps = expanded(network.enlarge, network.norm(tokens), 56, 4).mT.view(1, -1, 224, 224)
+    expected = F.conv2d(maps, network.head.weight[:, :, None, None])
+    torch.testing.assert_close(network(images), expected, atol=1e-4, rtol=1e-4)
+
+
 def test_two_swins_start_with_equal_encoders_and_other_heads(published, scans):
     options = offline("cess-vit") | {"weights_dir": "weights"}
     del options["initial_weights"]
@@ -81,12 +104,6 @@ def test_two_swins_start_with_equal_encoders_and_other_heads(published, scans):
         weights.load_into(*networks)
     assert torch.equal(first.encoder[1].blocks[0].qkv.weight, second.encoder[1].blocks[0].qkv.weight)
     assert not torch.equal(first.head.weight, second.head.weight)
-
-
-def test_expanding_fills_each_cell_row_by_row():
-    layer, tokens = Expanding(8, 4, 2), torch.rand(1, 3, 5, 8)
-    expected = layer.norm(layer.spread(tokens)[0, 1, 4].view(2, 2, 4))
-    torch.testing.assert_close(layer(tokens)[0, 2:4, 8:10], expected)
 
 
 def test_swin_unet_takes_any_size_and_compiles_to_torchscript():
