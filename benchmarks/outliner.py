@@ -28,11 +28,11 @@ def read_splits(folder: Path) -> dict[str, list[Example]]:
     """Return the pixels and the true mask of each listed image, by split, in the order of its list."""
     split = check_folder(DatasetOptions(dataset_dir=folder)).split
     cases, found = {case.name: case for case in split.cases if case.masks}, {}
-    for name in ("train", "val", "test"):
-        lines = [line.strip() for line in (folder / f"{name}.txt").read_text(encoding="utf-8").splitlines()]
+    for listing in folder.glob("*.txt"):
+        lines = [line.strip() for line in listing.read_text(encoding="utf-8").splitlines()]
         own = [case for line in lines if (case := cases.get(line) or cases.get(f"images/{line}"))]
         scans = [api.open_scan(folder / case.name) for case in own]
-        found[name] = [
+        found[listing.stem] = [
             (next(scan.frames()), split.rules.read(folder, case, scan)[0] > 0)
             for case, scan in zip(own, scans, strict=True)
         ]
