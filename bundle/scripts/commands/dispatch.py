@@ -34,6 +34,7 @@ def set_up_process(*, with_logging: bool = True) -> None:
     os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")  # Its import would undo our settings.
     if with_logging:
         logging.config.fileConfig(LOGGING, disable_existing_loggers=False)
+        logging.raiseExceptions = False  # A closed pipe, as after `| head`, is worth no traceback.
     # These warn of quirks in a file that they still read, or of their own workings.
     warnings.filterwarnings(
         "ignore", module=r"pydicom|highdicom|nibabel|nrrd|PIL|torch|onnx|multiprocessing|copyreg"

@@ -55,10 +55,12 @@ class Queue:
             yield f"Tick {lacking} more as normal, if you have such scans."
         if not self._patients:
             yield "No file names its patient, so scores may be too high. See --patient_pattern."
-        patients = len({self._patients.get(entry.name, entry.name) for entry in done})
+        patients = len(
+            {self._patients.get(entry.name, entry.name) for entry in done if entry.state == "outlined"}
+        )
         tested = round(self._archive.options.holdout / 2 * patients)
-        if done and tested < ENOUGH_PATIENTS and not self._archive.folder.given_splits:
-            yield f"Patients to test on: {tested} of {patients}. A reliable score needs {ENOUGH_PATIENTS}."
+        if patients and tested < ENOUGH_PATIENTS and not self._archive.folder.given_splits:
+            yield f"Test patients with a lesion: about {tested}. A reliable score needs {ENOUGH_PATIENTS}."
 
     def _header(self, entry: Entry) -> _Header:
         with suppress(FileError), reading(path := self._archive.root / entry.name):

@@ -2,7 +2,7 @@
 
 import { action, enqueue } from "./actions.js";
 import { get } from "./api.js";
-import { announce, html, placeholder, renew, show } from "./dom.js";
+import { announce, html, placeholder, renew, shortName, show } from "./dom.js";
 import { Editor } from "./editor.js";
 
 export class Bench {
@@ -150,12 +150,12 @@ export class Bench {
       html(
         "button",
         { class: state, "aria-current": key === this.key, on: { click: () => enqueue(() => this.open(key)) }, title: name },
-        html("span", {}, name.split("/").at(-1)),
+        html("span", {}, shortName(name.split("/").at(-1))),
         html("small", { class: tags[0] }, [...tags, state].filter((word) => word && !/todo|pending/.test(word)).join(" · ")),
       ),
     ]);
     if (!this.isPlaying) show(this.list, rows);
-    show(this.title, view?.group && html("b", {}, view.group), view?.name ?? this.items[this.place]?.name);
+    show(this.title, view?.group && html("b", {}, view.group), shortName(view?.name ?? this.items[this.place]?.name));
     show(this.decision, view && this.verdict());
     this.cine.hidden = !(view?.frames > 1);
     for (const button of this.cine.querySelectorAll("button")) button.disabled = this.cine.hidden;

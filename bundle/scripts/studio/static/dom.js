@@ -25,6 +25,11 @@ export const section = (title, ...children) => html("section", {}, html("h2", {}
 
 export const placeholder = (text) => html("p", { class: "placeholder" }, text);
 
+// A PACS names its files by UIDs, which differ only at their ends.
+export function shortName(name) {
+  return name?.replace(/\d[\d.]{28,}\d/g, (uid) => `…${uid.slice(-8)}`);
+}
+
 export function announce(text, kind = "error") {
   const bar = show(document.getElementById("alert"), text);
   Object.assign(bar, { hidden: !text, className: kind });

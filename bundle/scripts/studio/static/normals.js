@@ -2,7 +2,7 @@
 
 import { action } from "./actions.js";
 import { get, request } from "./api.js";
-import { announce, html, placeholder, show } from "./dom.js";
+import { announce, html, placeholder, shortName, show } from "./dom.js";
 
 const [TILE_WIDTH, TILE_HEIGHT] = [215, 190];
 
@@ -40,7 +40,7 @@ export class Normals {
   tile({ key, name }) {
     const image = html("img", { src: `api/scans/${key}/thumbnail`, alt: "It cannot be read." });
     const click = () => (tile.blur(), this.tick(tile, tile.ariaPressed !== "true"));
-    const tile = html("button", { "aria-pressed": "false", "data-scan": key, on: { click } }, image, html("span", {}, name));
+    const tile = html("button", { "aria-pressed": "false", "data-scan": key, on: { click } }, image, html("span", {}, shortName(name)));
     return tile;
   }
 

@@ -54,7 +54,8 @@ export class Viewer {
     const lesions = this.drawing.lesions.map(({ calipers, size }) => {
       const ends = calipers.flat().map(at);
       const x = (ends[0][0] + ends[1][0]) / 2;
-      let y = Math.max(...ends.map((end) => end[1])) + 26 * unit;
+      const bottom = this.view.shape[0] * this.view.aspect;
+      let y = Math.min(Math.max(...ends.map((end) => end[1])) + 26 * unit, bottom - 8 * unit);
       while (isTaken(x, y)) y -= 20 * unit;
       labels.push({ x, y });
       return [
