@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 DEBIAN_TOOLS := chromium chromium-driver dicom3tools dcmtk orthanc orthanc-dicomweb
 
-.PHONY: install tools demo test lint pytest format
+.PHONY: install tools demo test lint site pytest format
 
 install: .venv/installed
 
@@ -28,15 +28,18 @@ tools:
 
 test:
 	$(MAKE) --jobs 2 install tools
-	$(MAKE) --jobs 2 lint pytest
+	$(MAKE) --jobs 2 lint site pytest
 
 lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 
+site: install
+	$(BIN)/mkdocs build --strict
+
 pytest: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 format: install
 	$(BIN)/ruff format .

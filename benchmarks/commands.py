@@ -23,10 +23,11 @@ from sonoswitch.scripts.files import BUNDLE_ROOT
 _SHORT = {"max_iters": 20, "image_size": 64}
 _OPTIONS: dict[str, dict[str, Any]] = {
     "promote": {"force": True},
+    "inference": {"output_dir": "results"},
     "training": {"recipe": "switch-unet", **_SHORT},
     "compare": {"recipes": "supervised-unet,switch-unet", **_SHORT},
 }
-_ORDER = ("check", "training", "promote", "inference", "evaluation", "suggest", "export", "compare")
+_ORDER = ("check", "training", "promote", "inference", "status", "evaluation", "suggest", "export", "compare")
 
 
 def _run(form: str, name: str, options: dict[str, Any]) -> None:
@@ -43,7 +44,9 @@ def _run(form: str, name: str, options: dict[str, Any]) -> None:
 
 def _seconds(form: str, name: str, scans: Path) -> float:
     started = time.perf_counter()
-    _run(form, name, _OPTIONS.get(name, {}) | ({} if name == "promote" else {"dataset_dir": scans}))
+    _run(
+        form, name, _OPTIONS.get(name, {}) | ({} if name in ("promote", "status") else {"dataset_dir": scans})
+    )
     return time.perf_counter() - started
 
 

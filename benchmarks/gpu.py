@@ -37,6 +37,7 @@ _TUNINGS = {
     "graphs": {"cuda_graph": True},
     "compiled graphs": {"cuda_graph": True, "compile": True},
 }
+_SWITCH_BASELINE = ("switch", "float32")
 _COUNTED_STEPS = 4
 _SMALL_ENCODER = {"network_def#width": 16, "network_def#heads": 2, "network_def#depth": 4}
 _REPLAYED_STEPS, _MIN_AGREEMENT = 50, 0.999
@@ -129,6 +130,8 @@ def _check_masks(options: argparse.Namespace, recipe: str) -> Figures:
 def trials(options: argparse.Namespace) -> Iterator[tuple[Callable[..., Figures], tuple[str, ...]]]:
     """Yield each trial with its arguments, the slowest to start last."""
     yield _time_literal, ()
+    if "switch" in options.recipes:
+        yield _time_step, _SWITCH_BASELINE
     yield from ((_time_step, pair) for pair in product(options.recipes, ("default", "graphs")))
     yield from ((check, (recipe,)) for recipe in options.recipes for check in (_check_replay, _check_masks))
     yield from ((_time_step, (recipe, "compiled graphs")) for recipe in options.recipes)
@@ -150,7 +153,7 @@ def main() -> None:
     options.small |= options.device == "cpu"
     context = get_context("forkserver" if options.device == "cpu" else "spawn")  # CUDA survives no fork.
     context.set_forkserver_preload(["sonoswitch.api"])
-    deadline, literal, failed = time.monotonic() + _DEADLINE_SECONDS, None, False
+    deadline, baselines, failed = time.monotonic() + _DEADLINE_SECONDS, {}, False
     for trial, words in trials(options):
         with ProcessPoolExecutor(1, context) as process:
             try:
@@ -160,10 +163,12 @@ def main() -> None:
                 figures = {"passed": False, "error": repr(error), "cause": str(error.__cause__)[-1500:]}
                 for child in active_children():
                     child.kill()
-        if trial is _time_literal:
-            literal = figures.get("seconds_per_step")
-        elif literal and words[0] == "switch-unet" and "seconds_per_step" in figures:
-            figures["speedup"] = literal / figures["seconds_per_step"]
+        if seconds := figures.get("seconds_per_step"):
+            recipe = words[0] if words else "switch-unet"
+            if words in ((), _SWITCH_BASELINE):
+                baselines[recipe] = seconds
+            elif recipe in baselines:
+                figures["speedup"] = baselines[recipe] / seconds
         failed |= not figures.get("passed", True)
         print(json.dumps({"trial": " ".join([trial.__name__.lstrip("_"), *words]), **figures}), flush=True)
     raise SystemExit(failed)

@@ -1,10 +1,4 @@
-"""The public Python interface. Everything else in the package may change between releases.
-
-Example:
-    >>> from sonoswitch import api
-    >>> run_folder = api.run("training", dataset_dir="scans", minutes=30)
-    >>> result = api.load_model(run_folder).examine("new/scan.png")
-"""
+"""The public Python interface. Everything else in the package may change between releases."""
 
 from collections.abc import Sequence
 from os import PathLike

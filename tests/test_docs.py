@@ -3,10 +3,12 @@
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from sonoswitch import api
 from sonoswitch.scripts.commands import dispatch, monai_entry, promote
 from sonoswitch.scripts.config import parser, recipes, request
 from sonoswitch.scripts.config.arguments import parse_arguments
@@ -14,6 +16,7 @@ from sonoswitch.scripts.config.options import WORKFLOWS
 from sonoswitch.scripts.dataset.phantoms import Phantoms
 from sonoswitch.scripts.training.budget import Budget
 from tests.helpers import BUNDLE, SMALL_DINO
+from tests.tiny_sam import write_tiny_sam
 
 ROOT = BUNDLE.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -86,6 +89,21 @@ def test_the_manual_can_be_followed_from_page_to_page(monkeypatch):
         "table.csv",
     } <= names
     assert "NormalizeIntensityd" in Path("runs/scans-switch-unet/model/configs/inference.yaml").read_text()
+
+
+def test_the_examples_of_the_api_run(trained, new_scans, scans, monkeypatch):
+    for name, folder in (("scans", scans), ("new_scans", new_scans), ("runs/scans-switch", trained)):
+        Path(name).parent.mkdir(exist_ok=True)
+        shutil.copytree(folder, name)
+    shutil.copy("new_scans/synthetic_000.png", "new_scans/a.png")
+    write_tiny_sam(Path("weights"))
+    monkeypatch.setattr(api, "load_outliner", partial(api.load_outliner, weights_dir="weights"))
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.DOTALL):
+        exec(example, names)
+    assert names["result"].outcome == "found"
+    assert names["mask"].shape == names["result"].masks.shape[1:]
+    assert (names["checked"] / "cases.csv").exists()
 
 
 def test_the_reference_names_every_option():

@@ -150,7 +150,7 @@ def test_the_queue_gives_each_patient_a_turn_and_says_what_is_lacking():
         advice = " ".join(page.get("scans/progress")["advice"])
     assert "Outline 24 more" in advice
     assert "Tick 9 more" in advice
-    assert "test on: 0 of 1" in advice
+    assert "with a lesion: about 0" in advice
 
 
 def test_a_draft_is_the_models_mask_and_no_outline_until_it_is_accepted(trained):

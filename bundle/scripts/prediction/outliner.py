@@ -21,12 +21,7 @@ _KEPT_IMAGES, _KEPT_ANSWERS = 16, 256  # 3 MB and 50 kB each.
 
 
 class Outliner:
-    """Turns a box or clicks into a mask, with SAM 2.1. Several threads may use it at once.
-
-    Example:
-        >>> outliner = Outliner.load()
-        >>> mask = outliner.outline(pixels, box=(40, 60, 120, 200), clicks=[(50, 70, False)])
-    """
+    """Turns a box or clicks into a mask, with SAM 2.1. Several threads may use it at once."""
 
     def __init__(
         self, encoder: SamEncoder, decoder: SamDecoder, encodings: Recent[Encoding] | None = None

@@ -29,15 +29,24 @@ class SureRegionsd(MapTransform):
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         image, result = data["image"].as_tensor(), dict(data)
         for key in self.key_iterator(result):
-            probabilities = data[key].as_tensor().detach().softmax(0).cpu().numpy()
-            confidence = probabilities.max(0)
-            classes = np.zeros(confidence.shape, dtype=np.uint8)
-            for number in reversed(range(len(probabilities))) if image.min() < image.max() else ():
-                np.putmask(classes, probabilities[number] == confidence, number)  # `argmax` takes far longer.
-            for number in range(1, classes.max() + 1) if self.min_confidence else ():
-                classes[self._doubted(classes == number, confidence)] = 0
+            logits = data[key].as_tensor().detach().cpu()
+            classes = np.zeros(logits.shape[1:], dtype=np.uint8)
+            is_marked = (logits[1:].amax(0) > logits[0]).numpy()
+            if is_marked.any() and image.min() < image.max():
+                rows, columns = (np.flatnonzero(is_marked.any(axis)) for axis in (1, 0))
+                box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+                classes[box] = self._classes(logits[:, *box].softmax(0).numpy())
             result[key] = MetaTensor(torch.from_numpy(classes)[None].float(), meta=data[key].meta)
         return result
+
+    def _classes(self, probabilities: np.ndarray) -> np.ndarray:
+        confidence = probabilities.max(0)
+        classes = np.zeros(confidence.shape, dtype=np.uint8)
+        for number in reversed(range(len(probabilities))):
+            np.putmask(classes, probabilities[number] == confidence, number)  # `argmax` takes far longer.
+        for number in range(1, classes.max() + 1) if self.min_confidence else ():
+            classes[self._doubted(classes == number, confidence)] = 0
+        return classes
 
     def _doubted(self, mask: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         regions, _ = ndimage.label(mask, np.ones((3, 3)))
