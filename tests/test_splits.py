@@ -186,6 +186,7 @@ def test_a_later_run_knows_patients_by_the_earlier_runs_pattern(train, caplog):
     save(f"scans/{held_out}/new.png", texture(99))
     shutil.copy(f"scans/{held_out}/new.png", f"scans/{held_out}/copy.png")
     caplog.set_level("INFO", "sonoswitch")
+    caplog.clear()
     for table in (
         api.run("check", dataset_dir="scans") / "cases.csv",
         train(dataset_dir="scans") / "split.csv",
