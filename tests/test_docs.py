@@ -5,6 +5,7 @@ import shlex
 import shutil
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -98,6 +99,7 @@ def test_the_examples_of_the_api_run(trained, new_scans, scans, monkeypatch):
     shutil.copy("new_scans/synthetic_000.png", "new_scans/a.png")
     write_tiny_sam(Path("weights"))
     monkeypatch.setattr(api, "load_outliner", partial(api.load_outliner, weights_dir="weights"))
+    monkeypatch.setattr("monai.bundle.workflows.fileConfig", Mock())  # It would hold for all later tests.
     names = {}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.DOTALL):
         exec(example, names)

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from sonoswitch import api
 from sonoswitch.scripts.commands import export
 from sonoswitch.scripts.errors import root_cause
 from sonoswitch.scripts.model.export import AsNetwork, to_torchscript
-from tests.helpers import BUNDLE, PHANTOM, offline, same_tensors, weights
+from tests.helpers import BUNDLE, PHANTOM, command, offline, same_tensors, weights
 from tests.known_model import mark_half_of
 
 
@@ -111,3 +112,9 @@ def test_the_exported_bundle_names_nothing_outside_itself(exported):
     for path in exported.rglob("*.py"):
         for dots, module in re.findall(r"^from (\.+)([\w.]+) import", path.read_text(), re.MULTILINE):
             assert path.parents[len(dots) - 1].joinpath(*module.split(".")).with_suffix(".py").exists()
+
+
+def test_the_exported_bundles_code_suits_python_3_11(exported):
+    older = ["--isolated", "--no-cache", "--target-version", "py311", "--select", "F821"]
+    done = command(sys.executable, "-m", "ruff", "check", *older, *exported.rglob("*.py"))
+    assert done.returncode == 0, done.stdout

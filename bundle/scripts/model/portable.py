@@ -26,7 +26,7 @@ MODULES = (
 
 def bundle_files(metadata: Mapping[str, Any], torchscript: bytes) -> dict[str, bytes]:
     """Return the content of each of the bundle's files, by its path."""
-    needed = {"monai", "nibabel", "pillow", "scikit-image", "scipy"}
+    needed = {"nibabel", "pillow", "scikit-image", "scipy"}
     versions = {name: v for name, v in metadata["required_packages_version"].items() if name in needed}
     notes = {"metadata": {**metadata, "required_packages_version": versions}, "inference": _config(metadata)}
     packages = {f"{name.rpartition('/')[0] or '.'}/__init__.py" for name in MODULES}

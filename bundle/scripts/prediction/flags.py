@@ -1,8 +1,8 @@
 """A frame's outcome, and the flags for results that need a second look."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -22,6 +22,15 @@ FLAGS = {
 _MIN_IMAGES = 20
 _UNSURE_SHARE, _LIMITS = 0.15, (0.7, 0.95)
 _SIDE_PX, _BLACK_SHARE = 56, 0.006
+
+
+class Verdict(NamedTuple):
+    """What is reported of a frame."""
+
+    mask: np.ndarray
+    confidence: float
+    outcome: str
+    flags: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +57,23 @@ class Reviewer:
         return cls(
             **{**review, "familiarity": review["familiarity"] and Familiarity(**review["familiarity"])}
         )
+
+    def judge(
+        self,
+        mask: np.ndarray,
+        *,
+        presence: float,
+        confidence: float,
+        features: np.ndarray,
+        at_edge: Callable[[], bool],
+    ) -> Verdict:
+        """Give a frame its outcome and flags. The mask of a `none` is emptied."""
+        is_marked = bool(mask.any())
+        flags = self.flags(confidence=confidence, features=features, at_edge=is_marked and at_edge())
+        outcome = self.outcome(presence=presence, flags=flags, is_marked=is_marked)
+        if outcome == "none" and is_marked:  # The network draws its best guess on any tissue.
+            return Verdict(np.zeros_like(mask), 1 - presence, outcome, [])
+        return Verdict(mask, confidence, outcome, flags)
 
     def flags(self, *, confidence: float, features: np.ndarray, at_edge: bool) -> list[str]:
         """Return the names, among `FLAGS`, that apply to a frame."""

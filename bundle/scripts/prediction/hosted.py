@@ -44,18 +44,16 @@ class ToHostd(MapTransform):
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         (key,), image, layout = self.keys, data["image"], data[LAYOUT]
-        mask = self.postprocessing(dict(data))[key].cpu().numpy()
         logits, presence = data[key].as_tensor().detach().cpu(), float(data[key].meta["presence"])
-        flags = self.reviewer.flags(
+        mask, _, outcome, flags = self.reviewer.judge(
+            self.postprocessing(dict(data))[key].cpu().numpy(),
+            presence=presence,
             confidence=confidence_of(logits[None]).item(),
             features=data[key].meta["features"].numpy(),
-            at_edge=mask.any() and touches_edge(image.as_tensor(), logits),
+            at_edge=lambda: touches_edge(image.as_tensor(), logits),
         )
-        outcome = self.reviewer.outcome(presence=presence, flags=flags, is_marked=mask.any())
         if outcome == "withheld" and not layout.is_reviewed:
             raise UserError("The result is withheld: a person must decide whether this scan shows a lesion.")
-        if outcome == "none" and mask.any():
-            mask, flags = 0 * mask, []
         result = {"outcome": outcome, "presence": presence, "flags": flags}
         image.meta.update({**layout.meta, **result})  # MONAI Deploy holds on to this very tensor.
         return {**data, key: layout.laid_out(mask), "result": result}

@@ -70,11 +70,13 @@ class Judge:
         confidence: float,
         at_edge: Callable[[], bool],
     ) -> FrameResult:
-        is_marked, features = bool(mask.any()), outputs["features"].numpy()
-        flags = self.reviewer.flags(confidence=confidence, features=features, at_edge=is_marked and at_edge())
-        outcome = self.reviewer.outcome(presence=presence, flags=flags, is_marked=is_marked)
-        if outcome == "none" and is_marked:  # The network draws its best guess on any tissue.
-            mask, confidence, flags = np.zeros_like(mask), 1 - presence, []
+        mask, confidence, outcome, flags = self.reviewer.judge(
+            mask,
+            presence=presence,
+            confidence=confidence,
+            features=outputs["features"].numpy(),
+            at_edge=at_edge,
+        )
         return FrameResult(
             scan=self.scan,
             index=index,
