@@ -15,6 +15,7 @@ from mlflow import MlflowClient
 
 from sonoswitch import api
 from sonoswitch.scripts.model.stored import StoredModel
+from sonoswitch.scripts.registry.pyfunc import save_pyfunc
 from tests.helpers import (
     BUNDLE,
     PHANTOM,
@@ -27,7 +28,7 @@ from tests.helpers import (
     serving,
     weights,
 )
-from tests.known_model import known
+from tests.known_model import known, withholding_all
 
 
 def store_of(trained):
@@ -213,7 +214,18 @@ def test_promoting_refuses_a_worse_or_useless_model_unless_forced_and_rolls_back
 def test_the_served_model_answers_with_the_same_mask(trained):
     port, words = free_port(), ["-m", "models:/sonoswitch/1", "--env-manager", "local"]
     with serving("models", "serve", *words, "--port", port, MLFLOW_TRACKING_URI=store_of(trained)):
-        answer = requests.post(
-            f"http://127.0.0.1:{port}/invocations", json={"inputs": PHANTOM.tolist()}, timeout=120
+        plain, judged = (
+            requests.post(
+                f"http://127.0.0.1:{port}/invocations", json={"inputs": PHANTOM.tolist(), **more}, timeout=120
+            ).json()["predictions"]
+            for more in ({}, {"params": {"outcome": True}})
         )
-    np.testing.assert_array_equal(answer.json()["predictions"], api.load_model(trained).segment(PHANTOM))
+    np.testing.assert_array_equal([plain, judged["mask"]], [api.load_model(trained).segment(PHANTOM)] * 2)
+    assert judged["outcome"] == "found"
+
+
+def test_mlflow_tells_a_withheld_draft_when_asked_for_the_outcome(trained):
+    save_pyfunc(withholding_all(trained, "doubtful") / "model", Path("wrapped"))
+    answers = mlflow.pyfunc.load_model("wrapped").predict(np.stack([PHANTOM] * 2), params={"outcome": True})
+    assert [answer["outcome"] for answer in answers] == ["withheld"] * 2
+    np.testing.assert_array_equal(answers[1]["mask"], api.load_model(trained).segment(PHANTOM))
