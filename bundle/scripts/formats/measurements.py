@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -43,7 +44,7 @@ class Lesion:
         scale = self.scale if "long_axis_mm" in self.measures else np.ones(2)  # As they were measured.
         return _axes(_Shape.of(self.inside.unpack()), scale) / scale + self.corner + 0.5
 
-    @property
+    @cached_property
     def outline(self) -> np.ndarray:
         """(N, 2) points x, y around it, the last like the first. (0, 0) is the image's corner."""
         return (_outline(self.inside.unpack()) + self.corner + 0.5)[:, ::-1]

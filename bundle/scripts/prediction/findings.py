@@ -71,6 +71,8 @@ def best_region(frames: Sequence[FrameResult], track: Track) -> Region:
     Those are the sections on `found` frames that are no outliers among their neighbours, and of which the
     model is nearly as confident as it gets. A test that none passes is left out.
     """
+    if len(track) == 1:
+        return track[0]
     regions = list({region.place: region for region in reversed(track)}.values())[::-1]
     own = [frames[place] for place, _ in regions]
     measures = [frames[place].lesions[rank].measures for place, rank in regions]

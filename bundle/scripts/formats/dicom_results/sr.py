@@ -64,7 +64,8 @@ class ReportBuilder:
             procedure_reported=Code("363679005", "SCT", "Imaging procedure"),
             imaging_measurements=groups or [self._nothing_found()],
         )
-        document = sr.ComprehensiveSR([self._source.image], report, **self._source.identity("sr"))
+        document = self._header()
+        document.update(report[0])
         if self._source.signature:
             self._sign(document, self._source.signature)
         if earlier := predecessor_of(document.SOPInstanceUID, self._source.sent_reports):
@@ -78,6 +79,16 @@ class ReportBuilder:
         scheme.CodingSchemeDesignator, scheme.CodingSchemeResponsibleOrganization = SCHEME, MAKER
         document.CodingSchemeIdentificationSequence = [scheme]
         return document
+
+    def _header(self) -> Dataset:
+        """Given the true content, highdicom would copy it, parse it and search it three times."""
+        image, empty = self._source.image, sr.ContainerContentItem(codes.DCM.ImagingMeasurementReport)
+        empty.ContentSequence = sr.ContentSequence()
+        built = sr.ComprehensiveSR([image], empty, record_evidence=False, **self._source.identity("sr"))
+        header = Dataset(built)
+        header.preamble, header.file_meta = built.preamble, built.file_meta
+        header.CurrentRequestedProcedureEvidenceSequence = [_citation(image, image.SOPInstanceUID)]
+        return header
 
     def _sign(self, document: Dataset, signature: Signature) -> None:
         observer = Dataset()
@@ -126,12 +137,12 @@ class ReportBuilder:
         )
 
 
-def _citation(document: Dataset, uid: str) -> Dataset:
-    """Refer to another SR of a document's series."""
-    study, series, report = Dataset(), Dataset(), Dataset()
-    report.ReferencedSOPClassUID, report.ReferencedSOPInstanceUID = document.SOPClassUID, uid
-    series.SeriesInstanceUID, series.ReferencedSOPSequence = document.SeriesInstanceUID, [report]
-    study.StudyInstanceUID, study.ReferencedSeriesSequence = document.StudyInstanceUID, [series]
+def _citation(sibling: Dataset, uid: str) -> Dataset:
+    """Refer to an object of another's class and series."""
+    study, series, cited = Dataset(), Dataset(), Dataset()
+    cited.ReferencedSOPClassUID, cited.ReferencedSOPInstanceUID = sibling.SOPClassUID, uid
+    series.SeriesInstanceUID, series.ReferencedSOPSequence = sibling.SeriesInstanceUID, [cited]
+    study.StudyInstanceUID, study.ReferencedSeriesSequence = sibling.StudyInstanceUID, [series]
     return study
 
 
