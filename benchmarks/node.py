@@ -38,7 +38,8 @@ class CommandNode(Node):
         return os.posix_spawn(words[0], words, os.environ, file_actions=log)
 
 
-def _write_stills(folder: Path, count: int) -> list[Path]:
+def write_dicom_stills(folder: Path, count: int) -> list[Path]:
+    """Write a folder's pictures into `stills/`, as often as it takes, five to a study."""
     pictures = [path for path in sorted(folder.rglob("*.png")) if "mask" not in str(path.relative_to(folder))]
     files = []
     for number, path in enumerate(islice(cycle(pictures), count)):
@@ -129,7 +130,7 @@ def main() -> None:
     model, folder = str(options.model.resolve()), options.folder.resolve()
     os.environ["TCP_NODELAY"] = "1"  # Without it, DCMTK and not the receiver would set the rate.
     with TemporaryDirectory() as work, chdir(work):
-        print(json.dumps(measure(model, _write_stills(folder, options.stills or count)), indent=2))
+        print(json.dumps(measure(model, write_dicom_stills(folder, options.stills or count)), indent=2))
 
 
 if __name__ == "__main__":
