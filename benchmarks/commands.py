@@ -5,6 +5,7 @@
 The scans are phantoms, a tenth of them outlined and at least eight. The model is a U-Net at 64 px, so the
 times show what SonoSwitch adds to a network's own. `folder` has them as PNG. `pacs` has them as DICOM in
 Orthanc, and a model that marks what is dark and withholds nothing. `api` is already imported.
+The overlays of 10,000 scans need 25 GB.
 """
 
 import argparse
@@ -144,6 +145,7 @@ def _with_a_pacs(forms: list[str], scans: Path) -> Iterator[Seconds]:
             }
             seconds = {name: _seconds(form, name, **options) for name, options in commands.items()}
             sent = pacs.ask("/statistics").json()["CountInstances"] - count
+        with TemporaryDirectory() as home, chdir(home):  # The first results have left the disk.
             yield seconds | {"listen": _listen_seconds(form, stills, model), "objects_sent": sent}
 
 
