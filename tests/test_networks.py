@@ -50,7 +50,10 @@ def test_dropout_rests_in_eval_mode():
 
 
 @pytest.mark.parametrize("bias", [True, False])
-def test_the_fast_linear_layer_equals_the_plain_one(bias):
+def test_the_fast_linear_layer_equals_the_plain_one(bias, monkeypatch):
+    monkeypatch.setattr(
+        "sonoswitch.scripts.networks.linear._IS_MKL_SLOW", torch.backends.mkldnn.is_available()
+    )
     torch.manual_seed(0)
     layer, tokens, upstream = (
         Linear(7, 5, bias),

@@ -12,6 +12,7 @@ from .vit import PATCH_PX, VisionTransformer, unpacked
 
 _TAPS = 4
 _BLEND_FALLOFF = 3.0
+_MIN_BLEND = 1e-9  # Far smaller weights give subnormal numbers, on which some CPUs are very slow.
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -104,7 +105,8 @@ class DinoSegmenter(nn.Module):
         layers = self.encoder.transform(torch.cat([batch.flatten(0, 1) for batch in batches]), None, packing)
         complete, sparse = (batch[:, 1:] for batch in unpacked(self._tapped(layers), packing))
         distances = (cells[None, :, None] - cells[kept][:, None]).square().sum(-1)
-        return self._decode(torch.cat([complete, (-_BLEND_FALLOFF * distances).softmax(-1) @ sparse]), images)
+        blend = F.threshold((-_BLEND_FALLOFF * distances).softmax(-1), _MIN_BLEND, 0)
+        return self._decode(torch.cat([complete, blend @ sparse]), images)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Compile the parts that `forward` and `glimpse` share. Twelve equal blocks compile as one."""

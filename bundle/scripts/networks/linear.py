@@ -6,16 +6,18 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-_HAS_WIDE_VECTORS = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+_IS_MKL_SLOW = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and "Intel" not in torch.cpu.get_capabilities().get("cpu_name", "")
 )
 
 
 class Linear(nn.Linear):
-    """`nn.Linear`, computed as a 1x1 convolution on a CPU with AVX-512.
+    """`nn.Linear`, computed as a 1x1 convolution on AMD's CPUs with AVX-512.
 
     PyTorch gives float32 matrix products to MKL, which leaves AVX-512 unused on AMD's processors, and
-    convolutions to oneDNN, which uses it.
+    convolutions to oneDNN, which uses it. On Intel's, MKL is the faster.
     """
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
@@ -28,7 +30,7 @@ class Linear(nn.Linear):
 def _suits_onednn(tokens: torch.Tensor) -> bool:
     is_recorded = torch.jit.is_tracing() or torch.compiler.is_compiling()
     is_plain = tokens.is_cpu and tokens.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return _HAS_WIDE_VECTORS and is_plain and not is_recorded
+    return _IS_MKL_SLOW and is_plain and not is_recorded
 
 
 class _ByConvolution(torch.autograd.Function):
