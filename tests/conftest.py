@@ -5,7 +5,7 @@ from sonoswitch import api
 from sonoswitch.scripts.commands.launcher import freeze_imports
 from sonoswitch.scripts.dataset.phantoms import Phantoms
 from sonoswitch.scripts.training.trainer import MethodTrainer
-from tests.helpers import TINY, read_rows
+from tests.helpers import NARROW, TINY, read_rows
 from tests.known_model import known, withholding_nothing
 from tests.peers import Orthanc
 
@@ -62,9 +62,14 @@ def infer(trained):
 
 @pytest.fixture
 def train(scans):
+    """Train for a few steps: a narrow U-Net, unless the options choose the recipe, the network or a start."""
+
     def run(**options):
+        usual = TINY if options.keys() & {"recipe", "network", "config_file", "init_model"} else NARROW
         tiny = {
-            name: value for name, value in TINY.items() if name != "image_size" or "init_model" not in options
+            name: value
+            for name, value in usual.items()
+            if name != "image_size" or "init_model" not in options
         }
         return api.run("training", **{"dataset_dir": scans, **tiny, **options})
 

@@ -37,6 +37,7 @@ TINY = {
     "device": "cpu",
     "tracking_uri": "none",
 }
+NARROW = TINY | {"network_def#widths": [4] * 5}
 SMALL_DINO = {"width": 16, "heads": 2, "depth": 4, "frozen_blocks": 1}
 SMALL_SWIN = {"width": 8, "heads": [1, 1, 2, 2]}
 SMALL_ENCODER = {f"network_def#{name}": value for name, value in SMALL_DINO.items()}

@@ -17,7 +17,7 @@ from sonoswitch.scripts.config.arguments import parse_arguments
 from sonoswitch.scripts.config.options import WORKFLOWS
 from sonoswitch.scripts.config.parser import read_config
 from sonoswitch.scripts.config.request import Request
-from tests.helpers import BUNDLE, TINY, last_weights, read_json, read_png, same_tensors
+from tests.helpers import BUNDLE, NARROW, TINY, last_weights, read_json, read_png, same_tensors
 from tests.known_model import mark_half_of
 
 CONFIGS = BUNDLE / "configs"
@@ -216,7 +216,7 @@ def test_monais_python_interface_trains_the_same_weights(train, scans):
 
 def test_the_bundle_workflow_trains_with_the_properties_set_on_it(train, scans):
     workflow = monai.bundle.create_workflow(
-        api.Workflow, run_id="training", logging_file=False, output_dir="stock", **TINY
+        api.Workflow, run_id="training", logging_file=False, output_dir="stock", **NARROW
     )
     workflow.dataset_dir = str(scans)
     assert (workflow.check_properties(), len(workflow.train_dataset)) == ([], 16)

@@ -13,9 +13,9 @@ from sonoswitch.scripts.commands import dispatch, launcher, monai_entry
 from sonoswitch.scripts.config.options import WORKFLOWS
 from tests.helpers import (
     BUNDLE,
+    NARROW,
     SHORT_FORM,
     STOCK_FORM,
-    TINY,
     TORCHRUN,
     command,
     flags,
@@ -99,7 +99,7 @@ def test_an_unpacked_copy_trains_and_segments_with_paths_as_typed(scans, train):
     )
     shutil.copytree(scans, "2024_01")
     steps = [
-        ("training", "train", flags(output_dir="run#2", **TINY)),
+        ("training", "train", flags(output_dir="run#2", **NARROW)),
         ("inference", "inference", flags(model="run#2")),
     ]
     outputs = []
@@ -125,7 +125,7 @@ def test_under_torchrun_a_terminal_gets_a_progress_bar(scans):
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 120))
     subprocess.run(
-        [*TORCHRUN, *STOCK_TRAINING[1:], *flags(dataset_dir=scans, **TINY)],
+        [*TORCHRUN, *STOCK_TRAINING[1:], *flags(dataset_dir=scans, **NARROW)],
         stderr=terminal,
         check=True,
         timeout=240,

@@ -14,6 +14,7 @@ import pytest
 from sonoswitch import api
 from sonoswitch.scripts.commands import dispatch, launcher
 from tests.helpers import (
+    NARROW,
     SHORT_FORM,
     TINY,
     command,
@@ -47,10 +48,10 @@ def launch(monkeypatch):
 def test_a_full_disk_keeps_the_last_checkpoint(scans, train, cut_short, launch, caplog):
     cut_short(2, output_dir="run")
     with (
-        disk_with_room_for(10**6),
+        disk_with_room_for(10**5),
         pytest.raises(SystemExit, match=r"checkpoint.pt: File too large.*same command"),
     ):
-        launch("training", dataset_dir=scans, output_dir="run", **TINY)
+        launch("training", dataset_dir=scans, output_dir="run", **NARROW)
     assert not list(Path("run").glob("*.partial"))
     caplog.set_level("INFO", "sonoswitch")
     assert same_tensors(last_weights(train(output_dir="run")), last_weights(train()))
@@ -72,9 +73,10 @@ def test_a_full_disk_keeps_the_masks_that_are_done(scans, trained, launch, caplo
 @pytest.mark.parametrize("damage", [flip_a_bit, lambda path: os.truncate(path, 5000)])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(train, cut_short, caplog, damage):
     caplog.set_level("INFO", "sonoswitch")
-    cut_short(3, output_dir="run")
+    wide = {"recipe": "switch-unet"}  # A narrow one's checkpoint is mostly headers and padding.
+    cut_short(3, output_dir="run", **wide)
     damage("run/checkpoint.pt")
-    assert same_tensors(last_weights(train(output_dir="run")), last_weights(train()))
+    assert same_tensors(last_weights(train(output_dir="run", **wide)), last_weights(train(**wide)))
     assert "checkpoint.pt is damaged" in caplog.text
     assert "Resuming at step 2" in caplog.text
     assert not Path("run/checkpoint-previous.pt").exists()
@@ -93,7 +95,7 @@ def test_a_read_only_output_is_named(scans, train, cut_short):
     Path("run").chmod(0o555)
     unprivileged = [] if os.geteuid() else [program("setpriv"), "--bounding-set", "-dac_override"]
     done = command(
-        *unprivileged, *SHORT_FORM, "training", *flags(dataset_dir=scans, output_dir="run", **TINY)
+        *unprivileged, *SHORT_FORM, "training", *flags(dataset_dir=scans, output_dir="run", **NARROW)
     )
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert done.stderr.startswith("error: run/")

@@ -17,9 +17,9 @@ from sonoswitch.scripts.files import digest, exclusive_folder
 from sonoswitch.scripts.training import checkpoints
 from sonoswitch.scripts.training.trainer import MethodTrainer
 from tests.helpers import (
+    NARROW,
     SHORT_FORM,
     SMALL_ENCODER,
-    TINY,
     flags,
     last_weights,
     offline,
@@ -39,7 +39,7 @@ from tests.helpers import (
 )
 def test_resuming_gives_identical_weights_and_curves(train, cut_short, caplog, recipe, at):
     caplog.set_level("INFO", "sonoswitch")
-    options = offline(recipe) | {"max_iters": 8}
+    options = (offline(recipe) if recipe == "switch" else NARROW) | {"max_iters": 8}
     cut_short(at, **options)
     resumed, whole = train(**options), train(output_dir="whole", **options)
     assert f"Resuming at step {at} of 8" in caplog.text
@@ -61,7 +61,7 @@ def test_a_signal_lets_the_step_finish_and_saves_it(scans, train, monkeypatch, c
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:  # noqa: PT012
         patch.setattr(MethodTrainer, "_train_on", signalled)
         patch.setattr(dispatch, "set_up_process", lambda: None)
-        launcher.main(["training", *flags(dataset_dir=scans, output_dir="run", **TINY)])
+        launcher.main(["training", *flags(dataset_dir=scans, output_dir="run", **NARROW)])
     assert (stop.value.code, torch.load("run/checkpoint.pt")["step"]) == (128 + number, 2)
     assert capsys.readouterr().err.endswith("The same command resumes.\n")
     assert same_tensors(last_weights(train(output_dir="run")), last_weights(train()))
@@ -69,7 +69,7 @@ def test_a_signal_lets_the_step_finish_and_saves_it(scans, train, monkeypatch, c
 
 def test_a_killed_process_resumes_to_identical_weights(scans, train):
     options = {"max_iters": 20, "output_dir": "run"}
-    words = flags(**TINY | options, dataset_dir=scans, checkpoint_seconds=0)
+    words = flags(**NARROW | options, dataset_dir=scans, checkpoint_seconds=0)
     with subprocess.Popen([*SHORT_FORM, "training", *words]) as job:
         while job.poll() is None and not Path("run/checkpoint.pt").exists():
             time.sleep(0.01)

@@ -36,7 +36,7 @@ def test_a_run_reports_its_scores_curves_and_split(trained):
 
 def test_switch_learns_the_phantoms_and_stores_the_best_validated_model(train, scans):
     """Marking everything scores about 0.2 and these steps about 0.9, so no CPU's rounding decides this."""
-    run = train(max_iters=120)
+    run = train(recipe="switch-unet", max_iters=120)
     best = max(value for _, value in read_json(run / "curves.json")["val_dice"])
     output = api.run("evaluation", dataset_dir=scans, model=run, split="val")
     assert read_json(output / "metrics.json")["dice"]["mean"] == pytest.approx(best, abs=1e-4)
