@@ -99,7 +99,8 @@ def _related(
         found.append(rows[row] * len(owners) + columns[column])
     pairs = np.stack(np.divmod(np.unique(np.concatenate(found)), len(owners)), axis=1)
     is_common |= np.bincount(pairs[:, 0], minlength=len(owners)) > _RARE
-    pairs = pairs[~is_common[pairs[:, 0]] & ~in_series[pairs].all(1)]
+    is_usual = is_common[pairs[:, 0]] | in_series[pairs].all(1)
+    pairs = pairs[~is_usual]
     for part in np.array_split(pairs, 1 + len(pairs) // _BLOCK):
         first, second = (unit_rows(patterns[frames]) for frames in part.T)
         yield part[(first * second).sum(1) > _RELATED_PATTERN + _RELATED_MARGINS * margins[part].max(1)]

@@ -130,7 +130,8 @@ def _axes(shape: _Shape, scale: np.ndarray) -> np.ndarray:
 
 
 def _lengths(ends: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
+    spans = ends[:, 1] - ends[:, 0]
+    return np.linalg.norm(spans, axis=1)
 
 
 def _outline(inside: np.ndarray) -> np.ndarray:

@@ -94,5 +94,6 @@ def _is_outlier(values: np.ndarray) -> np.ndarray:
         np.pad(values, _HAMPEL_REACH, constant_values=np.nan), 2 * _HAMPEL_REACH + 1
     )
     medians = np.nanmedian(windows, axis=1)
-    deviations = np.nanmedian(abs(windows - medians[:, None]), axis=1)
+    distances = abs(windows - medians[:, None])
+    deviations = np.nanmedian(distances, axis=1)
     return values - medians > np.maximum(_HAMPEL_LIMIT * deviations, _MIN_OUTLIER_SHARE * medians)

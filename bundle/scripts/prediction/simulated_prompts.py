@@ -10,7 +10,8 @@ def loose_box(truth: np.ndarray, rng: np.random.Generator, *, error: float = 0.0
     """Return the box around an (H, W) mask, each side off by a normal draw of `error` times its size."""
     ((rows, columns),) = ndimage.find_objects(truth.astype(np.uint8))
     edges = np.array([rows.start, columns.start, rows.stop, columns.stop])
-    moved = edges + rng.normal(0, error, 4) * np.tile(edges[2:] - edges[:2], 2)
+    size = edges[2:] - edges[:2]
+    moved = edges + rng.normal(0, error, 4) * np.tile(size, 2)
     return Box(*moved.clip(0, truth.shape * 2).tolist())
 
 
