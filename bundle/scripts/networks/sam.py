@@ -100,7 +100,7 @@ def load_sam(weights_dir: Path | str | None, device: torch.device) -> tuple[SamE
         ) from error
     weights = PretrainedSam(weights_dir)
     config = Sam2Config(**_architecture(weights.locate().with_name("config.json")))
-    config.prompt_encoder_config.image_size = SIDE_PX
+    config.prompt_encoder_config.image_size = SIDE_PX  # type: ignore[union-attr]
     with torch.random.fork_rng(devices=[]):
         sam = Sam2Model(config).eval().requires_grad_(False)
     weights.load_into(sam)
